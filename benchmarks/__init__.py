@@ -1,0 +1,1 @@
+"""masame beside its peers, in one run."""

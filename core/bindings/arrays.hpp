@@ -1,0 +1,88 @@
+// NumPy arrays to the core's views, and back. Only this folder knows about Python.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "matrix.hpp"
+#include "team.hpp"
+
+namespace nb = nanobind;
+
+namespace masame {
+
+template <class T>
+using In = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
+
+template <class T>
+using Out = nb::ndarray<nb::numpy, T>;
+
+// float64 or float32 in any layout, read in place.
+using DenseIn = nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>;
+
+template <class T>
+std::span<const T> span_of(const In<T>& array) {
+    return {array.data(), array.size()};
+}
+
+inline AnyDense dense_of(const DenseIn& array) {
+    const auto view = [&]<class T>(const T* data) -> AnyDense {
+        return Dense<T>{data, array.shape(0), array.shape(1), std::ptrdiff_t(array.stride(0)),
+                        std::ptrdiff_t(array.stride(1))};
+    };
+    if (array.dtype() == nb::dtype<double>()) return view(static_cast<const double*>(array.data()));
+    if (array.dtype() == nb::dtype<float>()) return view(static_cast<const float*>(array.data()));
+    throw nb::type_error("The core reads float64 and float32 only.");
+}
+
+// Keeps the arrays of a SciPy CSR matrix alive for as long as its view is used.
+struct SparseIn {
+    In<std::int64_t> start;
+    In<std::int32_t> column;
+    In<double> value;
+    std::size_t columns;
+
+    Sparse view() const {
+        return {start.data(), column.data(), value.data(), start.size() - 1, columns};
+    }
+};
+
+// Hands a vector's memory to NumPy without a copy.
+template <class T, class Allocator>
+Out<T> to_numpy(std::vector<T, Allocator>&& values, std::initializer_list<std::size_t> shape = {}) {
+    using Vector = std::vector<T, Allocator>;
+    auto held = std::make_unique<Vector>(std::move(values));
+    nb::capsule owner(held.get(), [](void* p) noexcept { delete static_cast<Vector*>(p); });
+    Vector* vector = held.release();
+    if (shape.size() == 0) return Out<T>(vector->data(), {vector->size()}, owner);
+    return Out<T>(vector->data(), shape, owner);
+}
+
+// Runs job(team) without the GIL. Ctrl-C stops it.
+template <class Job>
+auto with_team(int threads, Job&& job) {
+    nb::gil_scoped_release released;
+    Team team(threads, [] {
+        nb::gil_scoped_acquire held;
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    });
+    return job(team);
+}
+
+// Each file of this folder adds its functions to the module through one static `Bindings`.
+struct Bindings {
+    using Add = void (*)(nb::module_&);
+    static std::vector<Add>& all() {
+        static std::vector<Add> adders;
+        return adders;
+    }
+    explicit Bindings(Add add) { all().push_back(add); }
+};
+
+}  // namespace masame

@@ -1,0 +1,14 @@
+#include "bindings/arrays.hpp"
+#include "cpu.hpp"
+
+using namespace masame;
+using namespace nb::literals;
+
+NB_MODULE(_core, module) {
+    module.doc() = "Loops over rows. Private: callers check their input first.";
+    module.def("lanes", &lanes, "The number of doubles in the vectors that the kernels use.");
+    nb::class_<SparseIn>(module, "Sparse", "A view of compressed rows.")
+        .def(nb::init<In<std::int64_t>, In<std::int32_t>, In<double>, std::size_t>(), "start"_a,
+             "column"_a, "value"_a, "columns"_a);
+    for (const auto add : Bindings::all()) add(module);
+}

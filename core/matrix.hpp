@@ -1,0 +1,34 @@
+// Views of the caller's table. Nothing here owns memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+
+namespace masame {
+
+// Any layout: the strides count elements and may be negative.
+template <class T>
+struct Dense {
+    using Value = T;
+    const T* data;
+    std::size_t rows, columns;
+    std::ptrdiff_t row_stride, column_stride;
+
+    const T* address(std::size_t row, std::size_t column) const {
+        return data + std::ptrdiff_t(row) * row_stride + std::ptrdiff_t(column) * column_stride;
+    }
+    double operator()(std::size_t row, std::size_t column) const { return *address(row, column); }
+};
+
+using AnyDense = std::variant<Dense<double>, Dense<float>>;
+
+// Compressed rows. Within a row, the column numbers rise.
+struct Sparse {
+    const std::int64_t* start;
+    const std::int32_t* column;
+    const double* value;
+    std::size_t rows, columns;
+};
+
+}  // namespace masame

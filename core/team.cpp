@@ -1,0 +1,121 @@
+#include "team.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace masame {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kWatchEvery = 40ms;
+
+struct Stopped {};
+
+// Jobs often follow each other within microseconds, sooner than a sleeping thread wakes.
+template <class Ready>
+void spin_until(Ready ready) {
+    const auto deadline = std::chrono::steady_clock::now() + 200us;
+    while (!ready() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
+}  // namespace
+
+Team::Team(int size, std::function<void()> watch)
+    : size_(std::max(size, 1)), watch_(std::move(watch)) {}
+
+Team::~Team() {
+    {
+        std::lock_guard lock(mutex_);
+        closing_ = true;
+        ++job_;
+    }
+    started_.notify_all();
+    for (auto& thread : threads_) thread.join();
+}
+
+void Team::run(std::size_t count, const Task& task) {
+    if (size_ == 1 || count <= 1) {
+        for (std::size_t i = 0; i < count; ++i) {
+            poll();
+            task(i, 0);
+        }
+        return;
+    }
+    while (threads_.size() + 1 < std::min<std::size_t>(size_, count))
+        threads_.emplace_back(&Team::serve, this, int(threads_.size()) + 1, job_.load());
+    {
+        std::lock_guard lock(mutex_);
+        task_ = &task;
+        count_ = count;
+        next_ = 0;
+        busy_ = int(threads_.size());
+        ++job_;
+    }
+    started_.notify_all();
+    work(0);
+    await_workers();
+    stopped_ = false;
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+void Team::poll() {
+    if (stopped_.load(std::memory_order_relaxed)) throw Stopped{};
+    if (!watch_ || std::this_thread::get_id() != caller_) return;
+    if (const auto now = Clock::now(); now - watched_ >= kWatchEvery) {
+        watched_ = now;
+        watch_();
+    }
+}
+
+void Team::serve(int worker, std::uint64_t seen) {
+    for (;;) {
+        const auto called = [&] { return job_ != seen; };
+        spin_until(called);
+        {
+            std::unique_lock lock(mutex_);
+            started_.wait(lock, called);
+            if (closing_) return;
+            seen = job_;
+        }
+        work(worker);
+        std::lock_guard lock(mutex_);
+        if (--busy_ == 0) finished_.notify_one();
+    }
+}
+
+void Team::work(int worker) {
+    try {
+        for (std::size_t i; (i = next_++) < count_;) {
+            poll();
+            (*task_)(i, worker);
+        }
+    } catch (...) {
+        fail();
+    }
+}
+
+void Team::await_workers() {
+    const auto done = [&] { return busy_ == 0; };
+    spin_until(done);
+    for (;;) {
+        {
+            std::unique_lock lock(mutex_);
+            if (finished_.wait_for(lock, kWatchEvery, done)) return;
+        }
+        try {
+            poll();
+        } catch (...) {
+            fail();
+        }
+    }
+}
+
+// Keeps the exception in flight if it is the first. `Stopped` is never the first.
+void Team::fail() {
+    std::lock_guard lock(mutex_);
+    if (!error_) error_ = std::current_exception();
+    stopped_ = true;
+}
+
+}  // namespace masame

@@ -1,0 +1,1 @@
+"""The same models on data that does not fit one machine."""

@@ -1,0 +1,124 @@
+"""What a model knows of the user's columns: names, kinds, levels and training ranges.
+
+Every column reaches the mathematics as one float per row, with NaN for a gap:
+
+| kind           | the float                                                             |
+|----------------|-----------------------------------------------------------------------|
+| number         | itself                                                                |
+| boolean        | 0 or 1                                                                |
+| date, datetime | days since 1970-01-01 on the wall clock: microseconds / 86,400,000,000 |
+| time, duration | seconds (since midnight): microseconds / 1,000,000                    |
+| category       | the position in `levels`, or `UNSEEN`                                 |
+"""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from masame.data.notes import no_such_column, quoted
+
+Kind = Literal["number", "boolean", "date", "datetime", "time", "duration", "category"]
+Label = str | bool | int | float
+
+UNSEEN = -1.0
+MICROSECONDS = {"date": 86_400e6, "datetime": 86_400e6, "time": 1e6, "duration": 1e6}
+
+
+class Column(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One input. `low` and `high` are None for a category, and where training saw no value."""
+
+    name: str
+    kind: Kind
+    levels: tuple[Label, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    has_gaps: bool = False
+    time_zone: str | None = None
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind == "category"
+
+
+class Output(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One thing predicted: a number, or one of `classes`."""
+
+    name: str
+    classes: tuple[Label, ...] = ()
+
+
+class Schema(Struct, frozen=True, forbid_unknown_fields=True):
+    """`named` is false where the names (x0, x1, …) were made up for an array.
+
+    `flat` is true where the target was one-dimensional, so that predictions are too.
+    """
+
+    columns: tuple[Column, ...]
+    outputs: tuple[Output, ...]
+    named: bool
+    flat: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def is_classification(self) -> bool:
+        return bool(self.outputs[0].classes)
+
+    @property
+    def level_counts(self) -> list[int]:
+        """The number of levels in each column: 0 where it is ordered, otherwise at least 1."""
+        return [max(len(c.levels), 1) if c.is_category else 0 for c in self.columns]
+
+    def position(self, name: str) -> int:
+        if name not in self.names:
+            raise no_such_column(name, self.names, "The model")
+        return self.names.index(name)
+
+    def with_ranges(
+        self, lows: Iterable[float], highs: Iterable[float], gaps: Iterable[bool]
+    ) -> "Schema":
+        """Record what a pass over the rows found. A column without values has low > high."""
+        columns = []
+        for column, low, high, gap in zip(self.columns, lows, highs, gaps, strict=True):
+            if low == -math.inf or high == math.inf:
+                raise ValueError(
+                    f"Column {quoted(column.name)} contains infinity. "
+                    "Replace it with a number, or with NaN to mark a gap."
+                )
+            ranged = low <= high and not column.is_category
+            least, most = (float(low), float(high)) if ranged else (None, None)
+            columns.append(replace(column, low=least, high=most, has_gaps=bool(gap)))
+        return replace(self, columns=tuple(columns))
+
+    def renamed(
+        self, feature_names: Sequence[str] | None, class_names: Sequence[str] | None
+    ) -> "Schema":
+        """The same schema under the names that a user supplies for display."""
+        schema = self
+        if feature_names is not None:
+            names = _counted("feature_names", feature_names, len(self.columns))
+            columns = tuple(replace(c, name=n) for c, n in zip(self.columns, names, strict=True))
+            schema = replace(schema, columns=columns)
+        if class_names is not None:
+            if len(self.outputs) > 1 or not self.is_classification:
+                raise ValueError("class_names needs a model that predicts one column of classes.")
+            names = _counted("class_names", class_names, len(self.outputs[0].classes))
+            schema = replace(schema, outputs=(replace(self.outputs[0], classes=names),))
+        return schema
+
+
+def folded(text: str) -> str:
+    """What is left of a name or level when letter case, width and spaces are set aside."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _counted(parameter: str, names: Sequence[str], wanted: int) -> tuple[str, ...]:
+    if isinstance(names, str) or len(names) != wanted:
+        raise ValueError(f"{parameter} must be a list of {wanted} names, in the model's order.")
+    return tuple(str(name) for name in names)

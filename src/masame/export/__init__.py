@@ -1,0 +1,1 @@
+"""A model as text, SQL, ONNX, Python, Graphviz or scikit-learn."""

@@ -1,0 +1,1 @@
+"""The model: a tree whose leaves hold equations."""

@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public test data is not at ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def penguins_csv():
+    return ROOT / "examples" / "penguins.csv"
+
+
+@pytest.fixture(scope="session")
+def program_absent():
+    """Call with a program's name to skip, or to fail where every program is required."""
+
+    def give_up(name):
+        stop = pytest.fail if os.environ.get("MASAME_REQUIRE_PROGRAMS") else pytest.skip
+        stop(f"{name} is not installed")
+
+    return give_up
