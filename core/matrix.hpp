@@ -1,6 +1,7 @@
 // Views of the caller's table. Nothing here owns memory.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <variant>
@@ -29,6 +30,22 @@ struct Sparse {
     const std::int32_t* column;
     const double* value;
     std::size_t rows, columns;
+
+    double operator()(std::size_t row, std::size_t j) const {
+        const std::int32_t* end = column + start[row + 1];
+        const std::int32_t* found = std::lower_bound(column + start[row], end, std::int32_t(j));
+        return found != end && *found == std::int32_t(j) ? value[found - column] : 0.0;
+    }
 };
+
+using AnyMatrix = std::variant<Dense<double>, Dense<float>, Sparse>;
+
+inline std::size_t rows_of(const AnyMatrix& any) {
+    return std::visit([](const auto& x) { return x.rows; }, any);
+}
+
+inline std::size_t columns_of(const AnyMatrix& any) {
+    return std::visit([](const auto& x) { return x.columns; }, any);
+}
 
 }  // namespace masame

@@ -3,6 +3,8 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/variant.h>
 
 #include <initializer_list>
 #include <memory>
@@ -52,6 +54,19 @@ struct SparseIn {
         return {start.data(), column.data(), value.data(), start.size() - 1, columns};
     }
 };
+
+using MatrixIn = std::variant<DenseIn, const SparseIn*>;
+
+inline AnyMatrix matrix_of(const MatrixIn& any) {
+    if (const auto* sparse = std::get_if<const SparseIn*>(&any)) return (*sparse)->view();
+    return std::visit([](const auto& x) { return AnyMatrix(x); }, dense_of(std::get<DenseIn>(any)));
+}
+
+// The data of an array that may be None.
+template <class T>
+const T* data_of(const std::optional<In<T>>& array) {
+    return array ? array->data() : nullptr;
+}
 
 // Hands a vector's memory to NumPy without a copy.
 template <class T, class Allocator>

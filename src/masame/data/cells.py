@@ -1,0 +1,200 @@
+"""One column of an array, a pandas frame or a Polars frame, as floats."""
+
+import datetime as dt
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.notes import quoted
+from masame.data.schema import MICROSECONDS, Kind, Label
+
+Floats = NDArray[np.float64]
+
+# Below this, Python's dict codes a column sooner than Polars can plan a query.
+_FEW_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column read on its own terms. A category's values are positions in its own `levels`."""
+
+    kind: Kind
+    values: Floats
+    levels: tuple[Label, ...] = ()
+    time_zone: str | None = None
+
+    def first_row_of(self, level: Label) -> int:
+        return int(np.argmax(self.values == self.levels.index(level)))
+
+
+def read_cells(source: Any, name: str, time_zone: str | None = None) -> Cells:
+    """Times that know their zone are read on the clock of `time_zone`, or else on their own."""
+    if isinstance(source, np.ndarray):
+        return _from_numpy(source, name)
+    if hasattr(source, "factorize"):
+        return _from_pandas(source, name, time_zone)
+    return _from_polars(source, name, time_zone)
+
+
+def in_level_order(labels: Sequence[Label]) -> list[Label]:
+    """Levels are sorted, so that a model does not depend on the order of the rows."""
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+
+
+def spread(per_level: Sequence[float], codes: NDArray[Any]) -> Floats:
+    """Each row's entry of `per_level`. A code of -1 or NaN is a gap."""
+    if codes.dtype.kind == "f":
+        codes = np.fmax(codes, -1).astype(np.intp)
+    return np.array([*per_level, np.nan], dtype=np.float64).take(codes)
+
+
+def _from_numpy(array: NDArray[Any], name: str) -> Cells:
+    match array.dtype.kind:
+        case "f" | "i" | "u":
+            return Cells("number", array.astype(np.float64, copy=False))
+        case "b":
+            return Cells("boolean", array.astype(np.float64))
+        case "c":
+            raise ValueError(f"Complex data not supported: see column {quoted(name)}.")
+        case "M":
+            days = _in_units(array.astype("datetime64[us]"), "date")
+            return Cells("datetime" if np.any(days % 1 > 0) else "date", days)
+        case "m":
+            return Cells("duration", _in_units(array.astype("timedelta64[us]"), "duration"))
+    return _from_objects(array.tolist(), name)
+
+
+def _in_units(microseconds: NDArray[Any], kind: Kind) -> Floats:
+    return np.where(np.isnat(microseconds), np.nan, microseconds.view("i8") / MICROSECONDS[kind])
+
+
+def _from_pandas(series: Any, name: str, time_zone: str | None) -> Cells:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(series.to_numpy(), name)
+    if dtype.name == "category":
+        codes, distinct = series.array.factorize()
+        return _category([_label(value) for value in distinct.tolist()], codes)
+    if dtype.kind in "fiub":
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return Cells("boolean" if dtype.kind == "b" else "number", values)
+    if zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None):
+        zone = time_zone or _zone_name(zone)
+        clock = series.dt.tz_convert(zone).dt.tz_localize(None).astype("datetime64[us]")
+        return _zoned(clock.to_numpy(), name, zone)
+    codes, distinct = series.array.factorize()
+    return _from_distinct(distinct.tolist(), codes, name)
+
+
+def _zone_name(zone: object) -> str:
+    """A name that pandas and Polars both know. Those of fixed offsets count westward."""
+    if isinstance(zone, dt.timezone):
+        hours, rest = divmod(zone.utcoffset(None).total_seconds(), 3600)
+        return "UTC" if rest or not hours else f"Etc/GMT{-int(hours):+d}"
+    return str(zone)
+
+
+def _from_polars(series: Any, name: str, time_zone: str | None) -> Cells:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype.is_float() or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
+        return _from_numpy(series.to_numpy(), name)
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        values = series.cast(pl.Float64).to_numpy()
+        return Cells("boolean" if dtype == pl.Boolean else "number", values)
+    if getattr(dtype, "time_zone", None):
+        zone = time_zone or dtype.time_zone
+        clock = series.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+        return _zoned(clock.to_numpy(), name, zone)
+    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return _from_numpy(series.to_numpy(), name)
+    if dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > _FEW_ROWS:
+        text = series.cast(pl.String)
+        levels = tuple(sorted(text.unique().drop_nulls().to_list()))
+        codes = text.cast(pl.Enum(levels)).to_physical().to_numpy()
+        return Cells("category", codes.astype(np.float64), levels)
+    return _from_objects(series.to_list(), name)
+
+
+def _zoned(clock: NDArray[Any], name: str, zone: str) -> Cells:
+    cells = _from_numpy(clock, name)
+    return Cells(cells.kind, cells.values, time_zone=zone)
+
+
+def _from_objects(objects: list[Any], name: str) -> Cells:
+    try:
+        positions = {value: i for i, value in enumerate(dict.fromkeys(objects))}
+    except TypeError as error:
+        raise _unusable(name, f"an {error}") from None
+    codes = np.fromiter(map(positions.__getitem__, objects), np.intp, len(objects))
+    return _from_distinct(list(positions), codes, name)
+
+
+def _from_distinct(distinct: list[Any], codes: NDArray[np.intp], name: str) -> Cells:
+    """The kind of a column of objects is the kind that all its values share."""
+    present = [value for value in distinct if not _is_gap(value)]
+
+    def all_are(*types: type) -> bool:
+        return all(isinstance(value, types) for value in present)
+
+    def each(convert: Callable[[Any], Any]) -> list[Any]:
+        return [None if _is_gap(value) else convert(value) for value in distinct]
+
+    if present and all_are(bool, np.bool_):
+        return Cells("boolean", spread(each(float), codes))
+    if all_are(Real, Decimal, np.bool_):
+        return Cells("number", spread(each(float), codes))
+    if all_are(dt.time):
+        return Cells("time", spread(each(_seconds_since_midnight), codes))
+    if all_are(dt.date, np.datetime64):
+        return _from_numpy(np.array([*each(_wall_clock), None], "datetime64[us]")[codes], name)
+    if all_are(dt.timedelta, np.timedelta64):
+        return _from_numpy(np.array([*each(lambda v: v), None], "timedelta64[us]")[codes], name)
+    for value in present:
+        if not isinstance(value, str | bytes | Real | Decimal | np.bool_ | dt.date):
+            raise _unusable(name, f"a {type(value).__name__}")
+    return _category(each(_label), codes)
+
+
+def _category(labels: Sequence[Label | None], codes: NDArray[np.intp]) -> Cells:
+    levels = in_level_order(list({label for label in labels if label is not None}))
+    positions: dict[Label | None, float] = {level: i for i, level in enumerate(levels)}
+    values = spread([positions.get(label, np.nan) for label in labels], codes)
+    return Cells("category", values, tuple(levels))
+
+
+def _is_gap(value: Any) -> bool:
+    # NaN and NaT differ from themselves; pandas.NA will not say.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _label(value: Any) -> Label:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if type(value) in (bool, int) or (type(value) is float and np.isfinite(value)):
+        return value
+    return str(value)
+
+
+def _wall_clock(value: Any) -> Any:
+    return value.replace(tzinfo=None) if isinstance(value, dt.datetime) else value
+
+
+def _seconds_since_midnight(time: dt.time) -> float:
+    seconds = (time.hour * 60 + time.minute) * 60 + time.second
+    return (seconds * 10**6 + time.microsecond) / MICROSECONDS["time"]
+
+
+def _unusable(name: str, what: str) -> TypeError:
+    return TypeError(
+        f"Column {quoted(name)} holds {what}, but each cell of the argument must be a string, "
+        "a date or a number. Convert that column or leave it out."
+    )

@@ -1,0 +1,196 @@
+"""Columns for a new model, and the same columns of later data in that model's terms."""
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from masame.data.cells import Cells, Floats, read_cells, spread
+from masame.data.notes import listed, no_such_column, note, quoted
+from masame.data.schema import MICROSECONDS, UNSEEN, Column, Label, Schema, folded
+from masame.data.sources import Source, is_sparse, source_of
+
+_FAMILIES = {"boolean": "number", "datetime": "date"}
+_PLURALS = {"boolean": "true or false", "datetime": "dates", "category": "text"}
+
+
+def learn_columns(source: Source, categorical: Any = None) -> tuple[tuple[Column, ...], Any]:
+    """The columns of a training table, and its matrix of floats."""
+    names = source.names or [f"x{position}" for position in range(source.width)]
+    marked = _marked(categorical, names)
+    if source.matrix is not None and not marked:
+        return tuple(Column(name, "number") for name in names), source.matrix
+    if is_sparse(source.matrix):
+        raise ValueError("categorical_features cannot be used with a sparse matrix.")
+    columns = []
+    values = np.empty((source.rows, source.width), order="F")
+    for position, name in enumerate(names):
+        cells = read_cells(source.column(position), name)
+        if position in marked:
+            cells = as_category(cells, name)
+        else:
+            _refuse_numbers_among_text(cells, name)
+        columns.append(Column(name, cells.kind, cells.levels, time_zone=cells.time_zone))
+        values[:, position] = cells.values
+    return tuple(columns), values
+
+
+def encode(schema: Schema, X: Any, owner: str = "Model") -> Any:
+    """X as the matrix that a model of this schema reads: dense, or SciPy CSR if X is sparse."""
+    source = source_of(X)
+    positions = _match_columns(schema, source, owner)
+    in_order = positions == list(range(source.width))
+    if source.matrix is not None and in_order and not any(schema.level_counts):
+        return source.matrix
+    if is_sparse(source.matrix):
+        raise ValueError("This model has categorical columns, so it cannot read a sparse matrix.")
+    values = np.empty((source.rows, len(positions)), order="F")
+    unseen: list[str] = []
+    for target, (column, position) in enumerate(zip(schema.columns, positions, strict=True)):
+        cells = read_cells(source.column(position), column.name, column.time_zone)
+        if column.is_category:
+            values[:, target] = _as_levels_of(column, as_category(cells, column.name), unseen)
+        else:
+            values[:, target] = _as_values_of(column, cells)
+    if unseen:
+        note(
+            f"Training never saw {'; '.join(unseen)}. At a split such a level goes the way of "
+            "missing values, and in an equation it counts as the training mix of levels."
+        )
+    return values
+
+
+def as_category(cells: Cells, name: str) -> Cells:
+    """Each distinct value becomes a level."""
+    if cells.kind == "category":
+        return cells
+    present = ~np.isnan(cells.values)
+    distinct, codes = np.unique(cells.values[present], return_inverse=True)
+    if np.isinf(distinct).any():
+        raise ValueError(f"Column {quoted(name)} contains infinity, which cannot be a level.")
+    values = np.full(len(present), np.nan)
+    values[present] = codes
+    return Cells("category", values, tuple(_level_for(cells, x) for x in distinct.tolist()))
+
+
+def _level_for(cells: Cells, value: float) -> Label:
+    if cells.kind == "boolean":
+        return bool(value)
+    if cells.kind in ("date", "datetime"):
+        moment = dt.datetime(1970, 1, 1) + dt.timedelta(days=value)
+        return str(moment if value % 1 else moment.date())
+    return int(value) if value.is_integer() and abs(value) < 2**63 else value
+
+
+def _marked(categorical: Any, names: list[str]) -> set[int]:
+    """The positions that `categorical_features` names, by name, index or mask."""
+    if categorical is None or (isinstance(categorical, str) and categorical == "from_dtype"):
+        return set()
+    if isinstance(categorical, str) or not isinstance(categorical, Iterable):
+        raise ValueError("categorical_features must be a list of names or indices, or a mask.")
+    entries = list(categorical)
+    if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
+        if len(entries) != len(names):
+            raise ValueError(
+                f"categorical_features has {len(entries)} flags, but X has {len(names)} columns."
+            )
+        return {position for position, flag in enumerate(entries) if flag}
+    return {_marked_position(entry, names) for entry in entries}
+
+
+def _marked_position(entry: object, names: list[str]) -> int:
+    if isinstance(entry, str):
+        if entry not in names:
+            raise no_such_column(entry, names, "categorical_features is wrong: X")
+        return names.index(entry)
+    if not isinstance(entry, Integral) or not -len(names) <= int(entry) < len(names):
+        raise ValueError(
+            f"categorical_features holds {entry!r}, which is not a name or an index of the "
+            f"{len(names)} columns of X."
+        )
+    return int(entry) % len(names)
+
+
+def _refuse_numbers_among_text(cells: Cells, name: str) -> None:
+    words = [level for level in cells.levels if isinstance(level, str)]
+    if words and len(cells.levels) > 2 * len(words):
+        raise ValueError(
+            f"{_stray(name, 'numbers', cells, words[0])} Fix that cell, or list the column in "
+            "categorical_features."
+        )
+
+
+def _stray(name: str, wanted: str, cells: Cells, level: Label) -> str:
+    row = cells.first_row_of(level) + 1
+    return f"Column {quoted(name)} holds {wanted}, but row {row:,} says {quoted(level)}."
+
+
+def _match_columns(schema: Schema, source: Source, owner: str) -> list[int]:
+    wanted = schema.names
+    if source.names and (schema.named or set(wanted) <= set(source.names)):
+        positions = match_labels(wanted, source.names)
+        for name, position in zip(wanted, positions, strict=True):
+            if position < 0:
+                raise no_such_column(name, source.names, "The data to predict")
+        return positions
+    if source.width != len(wanted):
+        raise ValueError(
+            f"X has {source.width} features, but {owner} is expecting {len(wanted)} features as "
+            "input." + (f" They are {listed(wanted, 12)}." if schema.named else "")
+        )
+    return list(range(source.width))
+
+
+def match_labels(labels: Sequence[Label], known: Sequence[Label]) -> list[int]:
+    """Each label's position in `known`, or -1. Case, width and spaces count only to break ties."""
+    exact = {label: position for position, label in enumerate(known)}
+    positions = [exact.get(label, -1) for label in labels]
+    if -1 not in positions:
+        return positions
+    loose: dict[str, int] = {}
+    for position, label in enumerate(known):
+        key = folded(str(label))
+        loose[key] = -1 if key in loose else position
+    return [
+        position if position >= 0 else loose.get(folded(str(label)), -1)
+        for label, position in zip(labels, positions, strict=True)
+    ]
+
+
+def _as_levels_of(column: Column, cells: Cells, unseen: list[str]) -> Floats:
+    codes = match_labels(cells.levels, column.levels)
+    new = [level for level, code in zip(cells.levels, codes, strict=True) if code == UNSEEN]
+    if new:
+        unseen.append(f"{listed(new)} in column {quoted(column.name)}")
+    return spread(codes, cells.values)
+
+
+def _as_values_of(column: Column, cells: Cells) -> Floats:
+    wanted = _PLURALS.get(column.kind, f"{column.kind}s")
+    if cells.kind == "category":
+        parsed = []
+        for level in cells.levels:
+            try:
+                parsed.append(_parse(column, level))
+            except ValueError:
+                stray = _stray(column.name, wanted, cells, level)
+                raise ValueError(f"{stray} Fix that cell, or leave it empty.") from None
+        return spread(parsed, cells.values)
+    alike = _FAMILIES.get(cells.kind, cells.kind) == _FAMILIES.get(column.kind, column.kind)
+    if alike or np.isnan(cells.values).all():
+        return cells.values
+    raise ValueError(
+        f"Column {quoted(column.name)} held {wanted} in training, but now holds "
+        f"{_PLURALS.get(cells.kind, f'{cells.kind}s')}. Convert it."
+    )
+
+
+def _parse(column: Column, level: Label) -> float:
+    """Only spellings that cannot be read two ways: numbers as Python writes them, ISO dates."""
+    if column.kind in ("date", "datetime"):
+        moment = dt.datetime.fromisoformat(str(level)).replace(tzinfo=None)
+        elapsed = (moment - dt.datetime(1970, 1, 1)) // dt.timedelta(microseconds=1)
+        return elapsed / MICROSECONDS["date"]
+    return float({"true": 1, "false": 0}.get(str(level).lower(), level))

@@ -1,0 +1,148 @@
+"""Whatever a user passes as X, seen as one matrix of numbers or as separate columns."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.notes import listed
+
+
+@dataclass(frozen=True)
+class Source:
+    """`matrix` is set where every column is a plain number; it may be sparse."""
+
+    rows: int
+    width: int
+    names: list[str] | None = None
+    matrix: Any = None
+    frame: Any = None
+
+    def column(self, position: int) -> Any:
+        if self.frame is None:
+            return self.matrix[:, position]
+        if isinstance(self.frame, np.ndarray):
+            return _text_as_numbers(self.frame[:, position])
+        if hasattr(self.frame, "iloc"):
+            return self.frame.iloc[:, position]
+        return self.frame.to_series(position)
+
+
+def is_sparse(X: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # If SciPy is not loaded, X cannot be its matrix.
+    return sparse is not None and bool(sparse.issparse(X))
+
+
+def is_dask(X: object) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def source_of(X: Any) -> Source:
+    if is_dask(X):
+        raise ValueError(
+            "This call does not take Dask data, and will not collect it unasked. "
+            "Pass a part that fits in memory, such as X.head(1000) or X.compute()."
+        )
+    if is_sparse(X):
+        matrix = _canonical_rows(X)
+        return Source(matrix.shape[0], matrix.shape[1], matrix=matrix)
+    frame = as_frame(X)
+    return _array_source(X) if frame is None else _frame_source(frame)
+
+
+def as_frame(X: Any) -> Any:
+    """X as a pandas or Polars frame, or None if it is not a frame."""
+    if isinstance(X, np.ndarray | tuple):
+        return None
+    if _is_instance(X, "pandas", "DataFrame") or _is_instance(X, "polars", "DataFrame"):
+        return X
+    if isinstance(X, Mapping | list):
+        records = isinstance(X, list) and X and isinstance(X[0], Mapping)
+        if not (records or isinstance(X, Mapping)):
+            return None
+        import polars as pl
+
+        return pl.DataFrame(X, strict=False, infer_schema_length=None)
+    import narwhals as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    return frame.to_polars() if isinstance(frame, nw.DataFrame) else None
+
+
+def as_series(values: Any) -> Any:
+    """A pandas or Polars series, or else an array that keeps each value's type."""
+    if _is_instance(values, "pandas", "Series") or _is_instance(values, "polars", "Series"):
+        return values
+    if np.ma.isMaskedArray(values):
+        return values.astype(float if values.dtype.kind in "fiu" else object).filled(np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError("The rows differ in length. Give each the same columns.") from None
+    if array.dtype.kind in "US" and isinstance(values, list | tuple):
+        return np.array(values, dtype=object)  # NumPy would have turned the numbers into text.
+    return array
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def _frame_source(frame: Any) -> Source:
+    labels = list(frame.columns)
+    names = [str(label) for label in labels] if any(isinstance(x, str) for x in labels) else None
+    if names and len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"More than one column is called {listed(repeated)}. Rename them.")
+    dtypes = set(frame.dtypes) if hasattr(frame, "iloc") else set()
+    in_place = len(dtypes) == 1 and str(dtypes.pop()) in ("float64", "float32")
+    rows, width = frame.shape
+    return Source(rows, width, names, frame.to_numpy() if in_place else None, frame)
+
+
+def _array_source(X: Any) -> Source:
+    array = np.asarray(as_series(X))
+    _check_shape(array.shape)
+    rows, width = array.shape
+    if array.dtype.kind not in "fiub":
+        return Source(rows, width, frame=array)
+    if array.dtype not in (np.float64, np.float32) or not array.flags.aligned:
+        array = array.astype(np.float64)
+    return Source(rows, width, matrix=array)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {shape}. Reshape your data with "
+            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+        )
+
+
+def _canonical_rows(X: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    _check_shape(X.shape)
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X is a complex sparse matrix.")
+    matrix = csr_array(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def _text_as_numbers(column: NDArray[Any]) -> NDArray[Any]:
+    """An array of strings has one type for all its columns, so its numbers arrive as text."""
+    if column.dtype.kind in "US":
+        try:
+            return column.astype(np.float64)
+        except ValueError:
+            pass
+    return column

@@ -1,0 +1,109 @@
+"""The part of scikit-learn's protocol that every estimator shares."""
+
+import warnings
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from masame.data.table import Table, make_table
+from masame.fit.learners import fit_model
+from masame.model.explanation import Explanation
+from masame.model.links import log_probabilities, probabilities
+from masame.model.model import Model
+
+
+class Estimator(BaseEstimator):
+    """A subclass names its settings, whose fields are read from the parameters of the same name.
+
+    Its other fitted attributes are best made properties of `model_`.
+    """
+
+    _settings_type: ClassVar[Any]
+    _classifies: ClassVar[bool]
+    _several_outputs: ClassVar[bool] = True
+    _takes_sparse: ClassVar[bool] = True
+
+    model_: Model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a frame, array or list of rows. Text is categories; None or NaN is a gap."""
+        settings = self._settings()
+        self._adopt(fit_model(self._table(X, y, sample_weight), settings))
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """A frame's columns are matched by name, and an array's by position."""
+        return self._model.predict_encoded(self._encode(X), getattr(self, "n_jobs", None))
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row: its leaf, the conditions that led there, and its equation's terms."""
+        return self._model.explain(X)
+
+    def _settings(self) -> Any:
+        names = [field.name for field in fields(self._settings_type)]
+        return self._settings_type(**{n: getattr(self, n) for n in names if hasattr(self, n)})
+
+    def _table(self, X: Any, y: Any, sample_weight: Any) -> Table:
+        marked = getattr(self, "categorical_features", None)
+        table = make_table(X, y, sample_weight, classify=self._classifies, categorical=marked)
+        name = type(self).__name__
+        if table.is_sparse and not self._takes_sparse:
+            raise TypeError(f"{name} does not support sparse input. Pass X.toarray().")
+        if self._several_outputs or table.schema.flat:
+            return table
+        if table.target.shape[1] > 1:
+            raise ValueError(f"y should be a 1d array: {name} predicts one column. Fit one each.")
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return replace(table, schema=msgspec.structs.replace(table.schema, flat=True))
+
+    def _adopt(self, model: Model) -> None:
+        """Take on a fitted model."""
+        self.model_ = model
+        self.n_features_in_ = len(model.schema.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.schema.named:
+            self.feature_names_in_ = np.array(model.schema.names, dtype=object)
+        if self._classifies:
+            self.classes_ = model.classes_
+
+    @property
+    def _model(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            ) from None
+
+    def _encode(self, X: Any) -> Any:
+        return self._model.encode(X, type(self).__name__)
+
+    def _scores(self, X: Any) -> NDArray[np.float64]:
+        return self._model.scores(self._encode(X), getattr(self, "n_jobs", None))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        tags.target_tags.multi_output = self._several_outputs
+        return tags
+
+
+class Regressor(RegressorMixin, Estimator):
+    _classifies = False
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _classifies = True
+
+    def predict_proba(self, X: Any) -> Any:
+        """Rows × classes, in the order of `classes_`; a list of those for several outputs."""
+        return self._model.per_output(probabilities(self._model.link, self._scores(X)))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._model.per_output(log_probabilities(self._model.link, self._scores(X)))

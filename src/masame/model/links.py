@@ -1,0 +1,35 @@
+"""From the values of a leaf's equations to probabilities."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Link = Literal["identity", "logistic", "softmax"]
+
+
+def probabilities(link: Link, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """One column per class. The logistic link has one equation: the second class's log-odds."""
+    if link == "identity":
+        return scores
+    odds = np.exp(_below_largest(link, scores))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def log_probabilities(link: Link, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    if link == "identity":
+        with np.errstate(divide="ignore"):
+            return np.log(scores)
+    shifted = _below_largest(link, scores)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def likeliest(link: Link, scores: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Each row's class. A tie goes to the first."""
+    return (scores[:, 0] > 0).astype(np.intp) if link == "logistic" else scores.argmax(axis=1)
+
+
+def _below_largest(link: Link, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    if link == "logistic":
+        return np.minimum(np.column_stack([-scores, scores]), 0)
+    return scores - scores.max(axis=1, keepdims=True)

@@ -1,0 +1,196 @@
+"""Every fitted thing in masame: a tree whose leaves hold equations."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame import _core
+from masame.data.columns import encode
+from masame.data.notes import quoted
+from masame.data.schema import UNSEEN, Label, Schema
+from masame.data.table import core_view
+from masame.data.threads import thread_count
+from masame.model.links import Link, likeliest, probabilities
+from masame.model.nodes import Nodes
+from masame.model.record import Record
+from masame.model.terms import TermKind, Terms
+
+if TYPE_CHECKING:
+    from masame.model.explanation import Explanation
+
+_ROWS_WORTH_A_THREAD = 8192
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted model. Get one from an estimator's `model_`, `load`, `from_sklearn` or `compare`.
+
+    `predict`, `predict_proba`, `classes_` and `explain` are public; the rest is masame's own.
+    """
+
+    schema: Schema
+    nodes: Nodes
+    terms: Terms
+    link: Link
+    record: Record
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's number or label; one column per output if there are several."""
+        return self.predict_encoded(self.encode(X))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Rows × classes, in the order of `classes_`; a list of those for several outputs."""
+        if not self.schema.is_classification:
+            raise ValueError("This model predicts numbers, not classes. Call predict.")
+        return self.per_output(probabilities(self.link, self.scores(self.encode(X))))
+
+    @property
+    def classes_(self) -> Any:
+        """The labels; a list of arrays for several outputs."""
+        if not self.schema.is_classification:
+            raise AttributeError("This model predicts numbers, so it has no classes_.")
+        classes = [_label_array(output.classes) for output in self.schema.outputs]
+        return classes[0] if len(classes) == 1 else classes
+
+    def explain(self, X: Any) -> "list[Explanation]":
+        """For each row: its leaf, the conditions that led there, and its equation's terms."""
+        from masame.model.explanation import explain_rows
+
+        return explain_rows(self, X)
+
+    def encode(self, X: Any, owner: str = "Model") -> Any:
+        """The user's rows as the matrix that the methods below read."""
+        if type(X) is np.ndarray and (X.dtype, X.shape[1:], X.flags.aligned) == self._ready:
+            return X
+        return encode(self.schema, X, owner)
+
+    def leaves(self, values: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
+        return self._predictor.leaves(core_view(values), _threads(values, n_jobs))
+
+    def scores(self, values: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Rows × equations, before the link."""
+        scores, finite = self._predictor.scores(core_view(values), _threads(values, n_jobs))
+        if not finite:
+            raise self._unusable_row(values, int(np.argmin(np.isfinite(scores).all(axis=1))))
+        return scores
+
+    def predict_encoded(self, values: Any, n_jobs: int | None = None) -> NDArray[Any]:
+        if not self.schema.is_classification:
+            scores = self.scores(values, n_jobs)
+            return scores[:, 0] if self.schema.flat else scores
+        if not len(self.terms):
+            return self._node_labels.take(self.leaves(values, n_jobs), axis=0)
+        return self.labels(self.scores(values, n_jobs))
+
+    def labels(self, scores: NDArray[np.float64]) -> NDArray[Any]:
+        if len(self.schema.outputs) == 1:
+            return self.classes_.take(likeliest(self.link, scores))
+        parts = zip(self.classes_, self.per_output(scores), strict=True)
+        columns = [classes.take(likeliest(self.link, part)) for classes, part in parts]
+        mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.stack(columns, axis=1, dtype=object if mixed else None)
+
+    def per_output(self, by_class: NDArray[np.float64]) -> Any:
+        """Columns of classes, parted into a list if there are several outputs."""
+        if len(self.schema.outputs) == 1:
+            return by_class
+        edges = accumulate((len(output.classes) for output in self.schema.outputs), initial=0)
+        return [by_class[:, begin:end] for begin, end in pairwise(edges)]
+
+    def term_values(self, node: int, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        """Dense encoded rows × the node's terms, before their coefficients."""
+        terms, own = self.terms, slice(*self.terms.start[node : node + 2])
+        x, kind = values[:, terms.column[own]].astype(np.float64), terms.kind[own]
+        known = np.where(
+            kind == TermKind.VALUE,
+            np.clip(x, terms.low[own], terms.high[own]),
+            (kind == TermKind.LEVEL) & (x == terms.level[own]),
+        )
+        unseen = (x == UNSEEN) & self._is_category[terms.column[own]]
+        known = np.where(unseen, terms.if_unseen[own], known)
+        return np.where(np.isnan(x), terms.if_missing[own], known)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.nodes.leaves)
+
+    @property
+    def n_terms(self) -> int:
+        """All non-zero coefficients, intercepts aside."""
+        return int(np.count_nonzero(self.terms.coefficient))
+
+    def renamed(self, feature_names: Any = None, class_names: Any = None) -> "Model":
+        """The same model under the names that a user supplies for display."""
+        return replace(self, schema=self.schema.renamed(feature_names, class_names))
+
+    def __repr__(self) -> str:
+        outputs = ", ".join(quoted(output.name) for output in self.schema.outputs)
+        return (
+            f"<masame.Model of {outputs}: {self.record.learner}, columns={len(self.schema.columns)}"
+            f", leaves={self.n_leaves}, terms={self.n_terms}>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.schema, self.nodes, self.terms, self.link, self.record)
+
+    @cached_property
+    def _is_category(self) -> NDArray[np.bool_]:
+        return np.array(self.schema.level_counts) > 0
+
+    @cached_property
+    def _ready(self) -> object:
+        """What an array must be like to need no encoding."""
+        if self._is_category.any():
+            return None
+        return np.dtype(np.float64), (len(self.schema.columns),), True
+
+    @cached_property
+    def _predictor(self) -> _core.Predictor:
+        return _core.Predictor(self.nodes, self.terms, self._is_category)
+
+    @cached_property
+    def _node_labels(self) -> NDArray[Any]:
+        return self.labels(self.terms.intercept)
+
+    def _unusable_row(self, values: Any, row: int) -> ValueError:
+        cells = values[row : row + 1]
+        cells = cells if isinstance(cells, np.ndarray) else cells.toarray()
+        leaf = int(self.leaves(cells)[0])
+        finite = np.isfinite(self.term_values(leaf, cells)[0])
+        if finite.all():
+            return ValueError(f"The prediction for row {row + 1:,} overflows. Check its values.")
+        position = self.terms.column[self.terms.start[leaf] + np.argmin(finite)]
+        place = f"Column {quoted(self.schema.names[position])} contains"
+        if np.isinf(cells[0, position]):
+            return ValueError(f"{place} infinity in row {row + 1:,}. Replace it with a number.")
+        return ValueError(
+            f"{place} NaN (a gap) in row {row + 1:,}, and this equation needs a value there. "
+            'Fill it in, or fit with missing="mean".'
+        )
+
+
+def as_model(fitted: Any) -> Model:
+    """Every function that takes a model takes a fitted estimator too."""
+    model = getattr(fitted, "model_", fitted)
+    if isinstance(model, Model):
+        return model
+    name = type(fitted).__name__
+    if type(fitted).__module__.startswith("masame.estimators"):
+        raise ValueError(f"This {name} is not fitted yet. Call fit first.")
+    raise TypeError(
+        f"Expected a masame model or a fitted masame estimator, not a {name}. "
+        "masame.from_sklearn converts scikit-learn's trees and linear models."
+    )
+
+
+def _threads(values: Any, n_jobs: int | None) -> int:
+    return 1 if values.shape[0] < _ROWS_WORTH_A_THREAD else thread_count(n_jobs)
+
+
+def _label_array(labels: tuple[Label, ...]) -> NDArray[Any]:
+    mixed = len({isinstance(label, str) for label in labels}) > 1
+    return np.array(labels, dtype=object if mixed else None)

@@ -1,0 +1,83 @@
+"""The equations in a model's leaves."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from masame.model.nodes import FrozenArrays
+
+
+class TermKind(IntEnum):
+    """What a term makes of a value that is present and known."""
+
+    VALUE = 0  # the value, held within [low, high]; two such terms on a column make a hinge
+    LEVEL = 1  # 1 if the category is `level`, otherwise 0
+    MISSING = 2  # 0
+
+
+class Term(NamedTuple):
+    """A function of one column. `if_missing` of NaN means that a gap there is an error."""
+
+    column: int
+    kind: TermKind = TermKind.VALUE
+    level: int = -1
+    low: float = -math.inf
+    high: float = math.inf
+    if_missing: float = math.nan
+    if_unseen: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Terms(FrozenArrays):
+    """Node i's equation e is `intercept[i, e]` + Σ `coefficient[t, e]` × term t of the row.
+
+    The sum runs, in order, over t from `start[i]` to `start[i + 1]`; only leaves have terms.
+    The other arrays hold the fields of `Term`. Keep a column's LEVEL terms together, in rising
+    order of level: prediction then finds the row's own by bisection.
+    """
+
+    intercept: NDArray[np.float64]
+    start: NDArray[np.int64]
+    coefficient: NDArray[np.float64]
+    column: NDArray[np.int32]
+    kind: NDArray[np.uint8]
+    level: NDArray[np.int32]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    if_missing: NDArray[np.float64]
+    if_unseen: NDArray[np.float64]
+
+    DTYPES = {  # noqa: RUF012
+        **dict.fromkeys(("intercept", "coefficient", "low", "high"), np.float64),
+        **dict.fromkeys(("if_missing", "if_unseen"), np.float64),
+        **{"start": np.int64, "column": np.int32, "kind": np.uint8, "level": np.int32},
+    }
+
+    @classmethod
+    def of(
+        cls, intercept: ArrayLike, start: ArrayLike, terms: Sequence[Term], coefficient: ArrayLike
+    ) -> "Terms":
+        """`intercept` is nodes × equations, and `coefficient` is terms × equations."""
+        intercepts = np.asarray(intercept)
+        coefficients = np.reshape(coefficient, (len(terms), intercepts.shape[1]))
+        parts = np.array(terms, dtype=np.float64).reshape(len(terms), len(Term._fields)).T
+        return cls(intercepts, np.asarray(start), coefficients, *parts)
+
+    @classmethod
+    def constant(cls, intercept: NDArray[np.float64]) -> "Terms":
+        return cls.of(intercept, np.zeros(len(intercept) + 1, np.int64), [], [])
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def __getitem__(self, index: int) -> Term:
+        column, kind, *rest = (getattr(self, field)[index].item() for field in Term._fields)
+        return Term(column, TermKind(kind), *rest)
+
+    def of_node(self, node: int) -> range:
+        return range(self.start[node], self.start[node + 1])
