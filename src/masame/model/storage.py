@@ -1,0 +1,165 @@
+"""Models as versioned, strict JSON. docs/model-format.md describes the format."""
+
+import codecs
+import math
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from masame.data.atomic import replacing
+from masame.data.notes import printable
+from masame.data.schema import Schema
+from masame.model.links import Link
+from masame.model.model import Model, as_model
+from masame.model.nodes import Nodes
+from masame.model.record import Record
+from masame.model.soundness import check_model
+from masame.model.terms import TermKind, Terms
+
+VERSION = 1
+
+Index = Annotated[int, Meta(ge=-1, le=2**31 - 1)]
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+
+# JSON has no infinity and no NaN. Where one can occur, null stands for it.
+_NULL = {
+    **dict.fromkeys(("threshold", "below", "above", "weight", "impurity", "high"), math.inf),
+    **{"low": -math.inf, "if_missing": math.nan},
+}
+
+
+class SavedNodes(Struct, forbid_unknown_fields=True):
+    """The tree. Each list has one entry per node, but for `level_start` and `levels`."""
+
+    feature: list[Index]
+    left: list[Index]
+    right: list[Index]
+    threshold: list[float | None]
+    below: list[float | None]
+    above: list[float | None]
+    missing_left: list[bool]
+    level_start: list[Count]
+    levels: list[Index]
+    rows: list[Count]
+    weight: list[float | None]
+    impurity: list[float | None]
+    value: list[list[float]]
+
+
+class SavedTerms(Struct, forbid_unknown_fields=True):
+    """The equations. Each list has one entry per term, but for `intercept` and `start`."""
+
+    intercept: list[list[float]]
+    start: list[Count]
+    coefficient: list[list[float]]
+    column: list[Index]
+    kind: list[Literal["value", "level", "missing"]]
+    level: list[Index]
+    low: list[float | None]
+    high: list[float | None]
+    if_missing: list[float | None]
+    if_unseen: list[float]
+
+
+class SavedModel(Struct, forbid_unknown_fields=True):
+    """A masame model. `terms` is null where each leaf predicts its node's `value`."""
+
+    format: Literal["masame"]
+    version: Literal[1]
+    schema: Schema
+    link: Link
+    nodes: SavedNodes
+    terms: SavedTerms | None
+    record: Record
+
+
+class _Heading(Struct):
+    """What every version begins with."""
+
+    format: Literal["masame"]
+    version: int
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model or fitted estimator as JSON. Its predictions survive bit for bit."""
+    text = to_json(as_model(model))
+    with replacing(path) as file:
+        file.write(text)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `save` wrote. The file is only data, and all of it is checked."""
+    return from_json(Path(path).read_bytes(), printable(os.fspath(path)))
+
+
+def to_json(model: Model) -> bytes:
+    nodes = SavedNodes(**_lists(model.nodes))
+    terms = None
+    if len(model.terms) or not _same_bits(model.terms.intercept, model.nodes.value):
+        lists = _lists(model.terms)
+        terms = SavedTerms(**lists | {"kind": [TermKind(k).name.lower() for k in lists["kind"]]})
+    saved = SavedModel("masame", 1, model.schema, model.link, nodes, terms, model.record)
+    return msgspec.json.encode(saved) + b"\n"
+
+
+def from_json(text: bytes, source: str = "The text") -> Model:
+    text = text.removeprefix(codecs.BOM_UTF8)
+    try:
+        version = msgspec.json.decode(text, type=_Heading).version
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(
+            f"{source} is not a masame model, or is cut short ({_cause(error)}). "
+            "Models are written by masame.save and by masame fit --out."
+        ) from None
+    if version > VERSION:
+        raise ValueError(
+            f"{source} is in format version {version}, and this masame reads up to version "
+            f"{VERSION}. Upgrade masame."
+        )
+    try:
+        model = _model_of(msgspec.json.decode(text, type=SavedModel))
+        check_model(model)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(f"{source} is damaged ({_cause(error)}). Save the model again.") from None
+    return model
+
+
+def _lists(arrays: Nodes | Terms) -> dict[str, Any]:
+    return {name: getattr(arrays, name).tolist() for name in arrays.DTYPES}
+
+
+def _same_bits(a: NDArray[np.float64], b: NDArray[np.float64]) -> bool:
+    return np.array_equal(a.view(np.uint64), b.view(np.uint64))
+
+
+def _model_of(saved: SavedModel) -> Model:
+    nodes = Nodes(**_arrays(saved.nodes))
+    if not len(nodes) or nodes.value.ndim != 2:
+        raise ValueError("it has no nodes")
+    if saved.terms is None:
+        return Model(saved.schema, nodes, Terms.constant(nodes.value), saved.link, saved.record)
+    arrays = _arrays(saved.terms)
+    arrays["kind"] = [TermKind[kind.upper()] for kind in saved.terms.kind]
+    if not saved.terms.coefficient:
+        arrays["coefficient"] = np.empty((0, np.shape(arrays["intercept"])[-1]))
+    return Model(saved.schema, nodes, Terms(**arrays), saved.link, saved.record)
+
+
+def _arrays(saved: SavedNodes | SavedTerms) -> dict[str, Any]:
+    arrays = msgspec.structs.asdict(saved)
+    for name, entries in arrays.items():
+        if name in _NULL:
+            floats = np.array(entries, dtype=np.float64)
+            arrays[name] = np.where(np.isnan(floats), _NULL[name], floats)
+        elif entries and isinstance(entries[0], list) and len(set(map(len, entries))) > 1:
+            raise ValueError(f"the rows of `{name}` differ in length")
+    return arrays
+
+
+def _cause(error: Exception) -> str:
+    return "it is nested too deeply" if isinstance(error, RecursionError) else printable(str(error))
