@@ -133,7 +133,9 @@ def edge_rows(model, seed, count=200, gaps=True):
         pool = _level_pool(column) if column.is_category else _value_pool(rng, model, j, column)
         cells = [pool[k] for k in rng.integers(len(pool), size=count)]
         if gaps:
-            cells = [None if gap else x for x, gap in zip(cells, rng.random(count) < 0.1, strict=True)]
+            cells = [
+                None if gap else x for x, gap in zip(cells, rng.random(count) < 0.1, strict=True)
+            ]
         series.append(pl.Series(column.name, cells))
     return pl.DataFrame(series)
 

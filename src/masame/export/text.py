@@ -97,7 +97,8 @@ class _Leaves:
 
 
 def _tree_lines(leaves: _Leaves, spacing: int) -> Iterator[str]:
-    nodes, labels = leaves.wording.model.nodes, {}
+    nodes = leaves.wording.model.nodes
+    labels: dict[int, str] = {}
     rail, branch = "|" + " " * spacing, "|" + "-" * spacing + " "
     for node, depth in leaves.outline.walk():
         if node in labels:
@@ -107,9 +108,8 @@ def _tree_lines(leaves: _Leaves, spacing: int) -> Iterator[str]:
             yield rail * depth + branch + first
             yield from (rail * depth + " " * len(branch) + line for line in rest)
         else:
-            labels[int(nodes.left[node])], labels[int(nodes.right[node])] = leaves.wording.edges(
-                node
-            )
+            children = int(nodes.left[node]), int(nodes.right[node])
+            labels.update(zip(children, leaves.wording.edges(node), strict=True))
 
 
 def _rule_lines(leaves: _Leaves) -> Iterator[str]:
@@ -117,6 +117,6 @@ def _rule_lines(leaves: _Leaves) -> Iterator[str]:
         if leaves.outline.is_end(node):
             rule = leaves.wording.rule(node)
             if len(rule) > 1:
-                rule = [f"({text})" if text.endswith(" or missing") else text for text in rule]
+                rule = [f"({c})" if c.endswith((" or missing", " or unseen")) else c for c in rule]
             start = f"if {' and '.join(rule)} then" if rule else "always"
             yield f"{start} {leaves.line(node)}"

@@ -10,6 +10,8 @@ from masame.data.schema import UNSEEN, Column
 from masame.model.nodes import Nodes
 from masame.model.spelling import Words, cut_between, value_text
 
+_FEW_LEVELS = 3
+
 
 class Cut(NamedTuple):
     """A split's threshold, the training values on either side, and the value to print."""
@@ -99,9 +101,13 @@ class Condition:
         if passing == count:
             return words.is_present
         # "in {a, b, c}" is easier to read than "!= d", so a few levels are always named.
-        if negated != (passing > max(count - passing, 3)):
+        if negated != (passing > max(count - passing, _FEW_LEVELS)):
             listed, negated = frozenset(range(count)) - listed, not negated
-        return levels_text(self.column, listed, words, most, negated)
+        text = levels_text(self.column, listed, words, most, negated)
+        # The other side may then read "not in {…}", which would seem to claim new levels too.
+        if self.only is None and count - passing > max(passing, _FEW_LEVELS):
+            return words.or_unseen.format(text)
+        return text
 
     def _range_text(self, name: str, words: Words) -> str:
         cuts = [cut for cut in (self.low, self.high) if cut]

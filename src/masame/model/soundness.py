@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from masame.data.notes import quoted
 from masame.data.schema import Schema
@@ -28,7 +27,7 @@ def _require(holds: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
-def _require_each(holds: NDArray[np.bool_], fault: str) -> None:
+def _require_each(holds: Any, fault: str) -> None:
     """`fault` has a place for the number of the first entry that fails."""
     if not holds.all():
         raise ValueError(fault.format(int(np.argmin(holds))))
@@ -116,7 +115,7 @@ def _check_values(model: Model) -> None:
         _require(not len(model.terms), "class shares cannot have terms without a link")
         shares.append(model.terms.intercept)
     for share in shares:
-        proper = (share >= 0) & (share.round(9) <= 1 if share.max() < 2 else share <= 1)
+        proper = (share >= 0) & (share <= 1 + 1e-9)
         _require_each(proper.all(axis=1), "node {} has a class share outside 0 to 1")
 
 
@@ -142,6 +141,11 @@ def _check_record(model: Model) -> None:
             "`importances` does not have one entry per column",
         )
     if (curve := record.pruning) is not None:
-        lists = (curve.ccp_alphas, curve.n_leaves, curve.error, curve.std_error)
+        lists: tuple[list[Any], ...] = (
+            curve.ccp_alphas,
+            curve.n_leaves,
+            curve.error,
+            curve.std_error,
+        )
         _require(len(set(map(len, lists))) == 1, "the lists of `pruning` differ in length")
         _require(0 <= curve.chosen < len(curve.error), "`chosen` of `pruning` is out of range")

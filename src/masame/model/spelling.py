@@ -21,6 +21,7 @@ class Words:
     is_missing: str = "is missing"
     is_present: str = "is not missing"
     or_missing: str = "{} or missing"
+    or_unseen: str = "{} or unseen"
     is_unseen: str = "is a level that training never saw"
     among: str = "in {}"
     not_among: str = "not in {}"
@@ -44,6 +45,7 @@ JAPANESE = Words(
     is_missing="が欠損",
     is_present="が欠損でない",
     or_missing="{} または欠損",
+    or_unseen="{} または未知の値",
     is_unseen="が学習時になかった値",
     among="∈ {}",
     not_among="∉ {}",
@@ -91,7 +93,7 @@ def label_text(label: Label) -> str:
     if not isinstance(label, str):
         return str(label)
     plain = label and label == label.strip() and not any(mark in label for mark in ',{}"')
-    if plain and not {"missing", "and", "or"} & set(label.split()):
+    if plain and not {"missing", "unseen", "and", "or"} & set(label.split()):
         return printable(label)
     return '"' + printable(label).replace('"', '""') + '"'
 

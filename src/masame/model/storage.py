@@ -102,7 +102,8 @@ def to_json(model: Model) -> bytes:
     terms = None
     if len(model.terms) or not _same_bits(model.terms.intercept, model.nodes.value):
         lists = _lists(model.terms)
-        terms = SavedTerms(**lists | {"kind": [TermKind(k).name.lower() for k in lists["kind"]]})
+        lists["kind"] = [TermKind(kind).name.lower() for kind in lists["kind"]]
+        terms = SavedTerms(**lists)
     saved = SavedModel("masame", 1, model.schema, model.link, nodes, terms, model.record)
     return msgspec.json.encode(saved) + b"\n"
 

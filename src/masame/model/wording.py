@@ -17,7 +17,9 @@ from masame.model.spelling import ENGLISH, Words, label_text, number_text, share
 class Wording:
     """Plain text for each part of one model. A list of levels is cut short at `most_levels`."""
 
-    def __init__(self, model: Model, words: Words = ENGLISH, most_levels: int | None = None) -> None:
+    def __init__(
+        self, model: Model, words: Words = ENGLISH, most_levels: int | None = None
+    ) -> None:
         self.model, self.words, self.most_levels = model, words, most_levels
         self._paths: dict[int, dict[int, Condition]] = {0: {}}
 
