@@ -1,0 +1,70 @@
+"""A sheet of cells, before anything is known of its header or its kinds."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Protocol
+
+import polars as pl
+
+MOST_COLUMNS = 100_000
+HEAD_ROWS = 300
+
+# A block of cells is a frame with one column for each position, "0", "1", …, and these two.
+ROW = "row"  # The row's number in the file, from 1, as a spreadsheet shows it.
+SHORT = "short"  # Whether the row ended before the table's last column.
+
+# What is trimmed from each end of a cell: spaces of every width, and what exports pad with.
+PADDING = " \t\r\n\x00\x1a\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+
+Tell = Callable[[str], None]
+
+
+class Grid(Protocol):
+    """A text file or a worksheet. `separator` is None for a worksheet."""
+
+    separator: str | None
+
+    def head(self, rows: int) -> list[list[str]]:
+        """The first rows, trimmed, with "" for an empty cell."""
+
+    def blocks(
+        self, first_row: int, width: int, plain: Mapping[int, pl.DataType]
+    ) -> Iterator[pl.DataFrame]:
+        """The cells from a row on, as trimmed text or null.
+
+        A column in `plain` may come as numbers, in a block where it holds nothing else.
+        """
+
+    def share_read(self) -> float:
+        """How far `blocks` has come, from 0 to 1."""
+
+
+def positions(block: pl.DataFrame) -> list[str]:
+    return [name for name in block.columns if name not in (ROW, SHORT)]
+
+
+def trimmed(cells: pl.Expr) -> pl.Expr:
+    text = cells.str.strip_chars(PADDING)
+    return pl.when(text != "").then(text)
+
+
+def joined(blocks: list[pl.DataFrame]) -> pl.DataFrame:
+    """The blocks as one. A column that is text in any of them is text in all."""
+    return pl.concat(blocks, how="vertical_relaxed", rechunk=False)
+
+
+def check_width(width: int, owner: str) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(
+            f"{owner} has {width:,} columns, and masame reads at most {MOST_COLUMNS:,}. "
+            "Keep the columns you need, or check that each row is on a line of its own."
+        )
+
+
+def rows_named(numbers: list[int], most: int = 5) -> str:
+    """`row 3`, `rows 3 to 6`, or `rows 3, 8, 9`."""
+    if len(numbers) == 1:
+        return f"row {numbers[0]}"
+    if numbers[-1] - numbers[0] == len(numbers) - 1:
+        return f"rows {numbers[0]} to {numbers[-1]}"
+    rest = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
+    return f"rows {', '.join(map(str, numbers[:most]))}{rest}"

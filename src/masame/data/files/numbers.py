@@ -1,0 +1,76 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, ¥１２００, △3, (45), 12 %, 80 kg."""
+
+import polars as pl
+
+# Marks for a missing value, in lower case. They count only among numbers and dates.
+_MARKS = (
+    r"^(?:n\.?/?a\.?|#n/a|<na>|nan|-nan|nat|null|\(null\)|\\n|none|nil|n\.d\.|x|×|欠測|欠損"
+    r"|[-‐‑‒–—―−ー─]+|\?+|\.+|・+|\*+|/+|:|#+"
+    r"|#(?:div/0!|value!|ref!|name\?|num!|null!)|[$€£¥] ?-)$"
+)
+_CURRENCY = r"(?:[A-Z]{1,2}\$|[\p{Sc}\\]|USD|EUR|JPY|GBP|CHF|CNY|円|元|kr\.?|zł)"
+UNITS = (
+    r"(?:%|‰|°[CF]?|[kcmμn]?m[23]?|[kmμ]?g|[mdk]?[lL]|km/h|m/s|mph|[hkM]?Pa|[kM]?Wh?|[kMG]?Hz"
+    r"|[kKMGT]B|kcal|ppm|lbs?|oz|ft|ha|ms|sec|min|hrs?|days?|years?|yrs?|pcs"
+    r"|[千万億]|百万|(?:[千万億]|百万)[円人]|人|個|件|台|本|枚|回|歳|才|点|坪|分|秒|時間|度|ドル)"
+)
+_MINUS = r"[-‐‑‒–—−ー△▲]"
+_PARTS = (
+    rf"^(?<open>\()? ?(?<lead>{_MINUS}|\+)? ?(?<before>{_CURRENCY})? ?(?<inner>{_MINUS}|\()? ?"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?(?:[eE][-+−]?[0-9]+)?)"
+    rf"(?<trail>-)? ?(?<after>{_CURRENCY}|{UNITS})? ?(?<close>\))?$"
+)
+
+TWO_WAYS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+CODE = r"^0[0-9]+$"
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    """Full-width digits and signs as plain ones, without the wrappers that spreadsheets add."""
+    return cells.str.normalize("NFKC").str.replace(r"^'([-+0-9])|^=\"(.*)\"$", "${1}${2}")
+
+
+def is_mark(tidy: pl.Series) -> pl.Series:
+    return tidy.str.to_lowercase().str.contains(_MARKS)
+
+
+def parse_numbers(tidy: pl.Series) -> pl.DataFrame:
+    """Each cell under both conventions, as text that casts to a number, or null.
+
+    The columns are "." and "," for the decimal mark, and "sign" for a currency or unit.
+    """
+    parts = tidy.str.extract_groups(_PARTS).struct.unnest().with_columns(cell=tidy)
+    bracket = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
+    minuses = pl.sum_horizontal(
+        pl.col("close").is_not_null(),
+        pl.col("lead").fill_null("+") != "+",
+        pl.col("inner").fill_null("(") != "(",
+        pl.col("trail").is_not_null(),
+    )
+    sound = (bracket == pl.col("close").is_not_null()) & (minuses <= 1)
+    sign = pl.when(minuses == 1).then(pl.lit("-")).otherwise(pl.lit(""))
+    lower = pl.col("cell").str.to_lowercase().str.replace("∞", "inf", literal=True)
+    infinite = pl.when(lower.str.contains(r"^[-+]?inf(inity)?$")).then(lower)
+    return parts.select(
+        *(
+            pl.when(sound).then(sign + _plain(mark)).fill_null(infinite).alias(mark)
+            for mark in ".,"
+        ),
+        sign=pl.coalesce("before", "after").replace({"\\": "¥", "円": "¥", "JPY": "¥"}),
+    )
+
+
+def _plain(decimal: str) -> pl.Expr:
+    group, point = (",", r"\.") if decimal == "." else (r"\.", ",")
+    indian = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else ""
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})+|(?:['’ ][0-9]{{3}})+){indian}"
+    digits = pl.col("digits").str.replace("−", "-", literal=True)
+    return pl.when(digits.str.contains(rf"^(?:{whole})(?:{point}[0-9]*)?(?:[eE].*)?$")).then(
+        digits.str.replace_all(f"{group}|['’ ]", "").str.replace(",", ".", literal=True)
+    )
+
+
+def to_numbers(plain: pl.Series) -> pl.Series:
+    """Whole numbers where all are whole and fit in 64 bits, otherwise floats."""
+    whole = plain.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == plain.null_count() else plain.cast(pl.Float64)
