@@ -1,0 +1,213 @@
+#include "linear/panel.hpp"
+
+#include <utility>
+
+namespace masame::linear {
+namespace {
+
+constexpr std::size_t STRIDE = Panel::STRIDE, TILE = Panel::TILE;
+
+template <class T>
+Vector<4> load_four(const T* from) {
+    return Vector<4>{double(from[0]), double(from[1]), double(from[2]), double(from[3])};
+}
+
+// Turns four rows of four neighbouring values into four columns.
+template <class T>
+void transpose_square(const T* from, std::ptrdiff_t row_stride, double* to) {
+    const auto a = load_four(from), b = load_four(from + row_stride);
+    const auto c = load_four(from + 2 * row_stride), d = load_four(from + 3 * row_stride);
+    const auto ab_even = __builtin_shufflevector(a, b, 0, 4, 2, 6);
+    const auto ab_odd = __builtin_shufflevector(a, b, 1, 5, 3, 7);
+    const auto cd_even = __builtin_shufflevector(c, d, 0, 4, 2, 6);
+    const auto cd_odd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
+    store(to, __builtin_shufflevector(ab_even, cd_even, 0, 1, 4, 5));
+    store(to + STRIDE, __builtin_shufflevector(ab_odd, cd_odd, 0, 1, 4, 5));
+    store(to + 2 * STRIDE, __builtin_shufflevector(ab_even, cd_even, 2, 3, 6, 7));
+    store(to + 3 * STRIDE, __builtin_shufflevector(ab_odd, cd_odd, 2, 3, 6, 7));
+}
+
+template <class T>
+void copy_rows(const Dense<T>& matrix, std::size_t begin, std::size_t count, double* to) {
+    const std::size_t columns = matrix.columns;
+    const std::ptrdiff_t step = matrix.row_stride;
+    std::size_t row = 0;
+    if (matrix.column_stride == 1 && columns >= 4) {
+        for (; row + 8 <= count; row += 8) {
+            const T* from = matrix.address(begin + row, 0);
+            for (std::size_t next = 0; next < columns; next += 4) {
+                const std::size_t j = std::min(next, columns - 4);
+                transpose_square(from + j, step, to + j * STRIDE + row);
+                transpose_square(from + j + 4 * step, step, to + j * STRIDE + row + 4);
+            }
+        }
+    }
+    if (row == count) return;
+    for (std::size_t j = 0; j < columns; ++j) {
+        const T* from = matrix.address(begin, j);
+        double* column = to + j * STRIDE;
+        if (step == 1)
+            for (std::size_t i = row; i < count; ++i) column[i] = from[i];
+        else
+            for (std::size_t i = row; i < count; ++i) column[i] = from[std::ptrdiff_t(i) * step];
+    }
+}
+
+void copy_rows(const Sparse& matrix, std::size_t begin, std::size_t count, double* to) {
+    for (std::size_t j = 0; j < matrix.columns; ++j) std::fill_n(to + j * STRIDE, count, 0.0);
+    for (std::size_t row = 0; row < count; ++row)
+        for (auto e = matrix.start[begin + row]; e < matrix.start[begin + row + 1]; ++e)
+            to[std::size_t(matrix.column[e]) * STRIDE + row] = matrix.value[e];
+}
+
+// The products of TILE columns at `left` with WIDE columns at `right`. The sums stay in
+// registers, and each value loaded is used several times.
+template <int N, std::size_t WIDE>
+void multiply_tile(const double* left, const double* right, std::size_t length,
+                   double (&products)[TILE][WIDE]) {
+    Vector<N> sums[TILE][WIDE] = {};
+    for (std::size_t i = 0; i < length; i += N) {
+        Vector<N> across[WIDE];
+#pragma GCC unroll 4
+        for (std::size_t b = 0; b < WIDE; ++b) across[b] = load<N>(right + b * STRIDE + i);
+#pragma GCC unroll 4
+        for (std::size_t a = 0; a < TILE; ++a) {
+            const auto down = load<N>(left + a * STRIDE + i);
+#pragma GCC unroll 4
+            for (std::size_t b = 0; b < WIDE; ++b) add_product(sums[a][b], down, across[b]);
+        }
+    }
+#pragma GCC unroll 4
+    for (std::size_t a = 0; a < TILE; ++a)
+#pragma GCC unroll 4
+        for (std::size_t b = 0; b < WIDE; ++b) products[a][b] = total<N>(sums[a][b]);
+}
+
+}  // namespace
+
+Panel::Panel(const Design& design)
+    : design_(design),
+      width_(design.columns() + 1),
+      padded_width_((width_ + TILE - 1) / TILE * TILE),
+      storage_((padded_width_ + TILE) * STRIDE + 8) {
+    void* first = storage_.data();
+    std::size_t room = storage_.size() * sizeof(double);
+    cells_ = static_cast<double*>(std::align(64, room - 64, first, room));
+}
+
+void Panel::read(std::size_t begin, std::size_t count) {
+    begin_ = begin;
+    count_ = count;
+    const auto copy = [&](const auto& matrix, double* to) {
+        vectorized([&](auto) { copy_rows(matrix, begin, count, to); });
+    };
+    std::visit([&](const auto& terms) { copy(terms, cells_); }, design_.terms);
+    copy(design_.targets, column(design_.term_count()));
+    std::fill_n(column(width_ - 1), count, 1.0);
+    if (count < length())
+        for (std::size_t j = 0; j < width_; ++j)
+            std::fill(column(j) + count, column(j) + length(), 0.0);
+}
+
+void Panel::subtract(const double* centre) {
+    vectorized([&, count = count_](auto) {
+        for (std::size_t j = 0; j + 1 < width_; ++j) {
+            double* values = column(j);
+            const double shift = centre[j];
+            for (std::size_t i = 0; i < count; ++i) values[i] -= shift;
+        }
+    });
+}
+
+void Panel::centre_and_weigh(const double* centres) {
+    const std::size_t columns = width_ - 1;
+    if (!design_.groups) subtract(centres);
+    for (std::size_t i = 0; design_.groups && i < count_; ++i) {
+        const double* centre = centres + design_.group(begin_ + i) * columns;
+        for (std::size_t j = 0; j < columns; ++j) column(j)[i] -= centre[j];
+    }
+    if (!design_.weights) return;
+    double roots[BLOCK];
+    for (std::size_t i = 0; i < count_; ++i) roots[i] = std::sqrt(design_.weights[begin_ + i]);
+    for (std::size_t j = 0; j < width_; ++j)
+        for (std::size_t i = 0; i < count_; ++i) column(j)[i] *= roots[i];
+}
+
+void Panel::widen(double* lows, double* highs) const {
+    vectorized([&]<int N>(Lanes<N>) {
+        for (std::size_t j = 0; j < design_.term_count(); ++j) {
+            const double* values = column(j);
+            auto least = splat<N>(lows[j]), most = splat<N>(highs[j]);
+            const auto take = [&](const Vector<N>& x) {
+                least = x < least ? x : least;
+                most = x > most ? x : most;
+            };
+            std::size_t i = 0;
+            for (; i + N <= count_; i += N) take(linear::load<N>(values + i));
+            for (; i < count_; ++i) take(splat<N>(values[i]));
+            double low = lows[j], high = highs[j];
+            for (int lane = 0; lane < N; ++lane) {
+                low = std::min(low, double(least[lane]));
+                high = std::max(high, double(most[lane]));
+            }
+            lows[j] = low;
+            highs[j] = high;
+        }
+    });
+}
+
+void Panel::times(const double* theta, double* out) const {
+    vectorized([&]<int N>(Lanes<N>) {
+        for (std::size_t i = 0; i < length(); i += 2 * N) {
+            Vector<N> first{}, second{};
+            for (std::size_t j = 0; j < width_; ++j) {
+                add_product(first, splat<N>(theta[j]), linear::load<N>(column(j) + i));
+                add_product(second, splat<N>(theta[j]), linear::load<N>(column(j) + i + N));
+            }
+            store(out + i, first);
+            store(out + i + N, second);
+        }
+    });
+}
+
+void Panel::add_transposed(const double* r, double* out) const {
+    vectorized([&]<int N>(Lanes<N>) {
+        for (std::size_t j = 0; j < width_; ++j) out[j] += dot<N>(column(j), r, length());
+    });
+}
+
+void Panel::add_squares(const double* weights, double* out) const {
+    vectorized([&]<int N>(Lanes<N>) {
+        double weighted[BLOCK];
+        for (std::size_t j = 0; j < width_; ++j) {
+            for (std::size_t i = 0; i < length(); ++i) weighted[i] = weights[i] * column(j)[i];
+            out[j] += dot<N>(column(j), weighted, length());
+        }
+    });
+}
+
+void Panel::add_cross(const double* weights, double* out) {
+    vectorized([&, width = width_, rows = length()]<int N>(Lanes<N>) {
+        constexpr std::size_t WIDE = N == 8 ? 4 : 2;  // AVX-512 has twice the registers.
+        for (std::size_t j = 0; j < width; j += TILE) {
+            const double* left = column(j);
+            if (weights) {
+                double* weighted = column(padded_width_);
+                for (std::size_t a = 0; a < TILE * STRIDE; a += STRIDE)
+                    for (std::size_t i = 0; i < rows; i += N)
+                        store(weighted + a + i,
+                              linear::load<N>(left + a + i) * linear::load<N>(weights + i));
+                left = weighted;
+            }
+            for (std::size_t k = j; k < width; k += WIDE) {
+                double products[TILE][WIDE];
+                multiply_tile<N>(left, column(k), rows, products);
+                for (std::size_t a = 0; a < TILE && j + a < width; ++a)
+                    for (std::size_t b = 0; b < WIDE && k + b < width; ++b)
+                        out[(j + a) * width + k + b] += products[a][b];
+            }
+        }
+    });
+}
+
+}  // namespace masame::linear

@@ -1,0 +1,136 @@
+// Vectors of N doubles, and the fused and error-free operations on them.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+
+#include "cpu.hpp"
+
+#ifdef MASAME_X86
+#include <immintrin.h>
+#endif
+
+namespace masame::linear {
+
+template <int N>
+struct VectorOf {
+    typedef double Type __attribute__((vector_size(8 * N)));
+};
+
+template <int N>
+using Vector = typename VectorOf<N>::Type;
+
+template <int N>
+Vector<N> load(const double* from) {
+    Vector<N> vector;
+    std::memcpy(&vector, from, sizeof vector);
+    return vector;
+}
+
+template <class V>
+void store(double* to, const V& vector) {
+    std::memcpy(to, &vector, sizeof vector);
+}
+
+template <int N>
+Vector<N> splat(double value) {
+    return value - Vector<N>{};
+}
+
+template <int N>
+double total(const Vector<N>& v) {
+    if constexpr (N == 8)
+        return total<4>(__builtin_shufflevector(v, v, 0, 1, 2, 3) +
+                        __builtin_shufflevector(v, v, 4, 5, 6, 7));
+    else if constexpr (N == 4)
+        return total<2>(__builtin_shufflevector(v, v, 0, 1) + __builtin_shufflevector(v, v, 2, 3));
+    else
+        return v[0] + v[1];
+}
+
+// sum += a b, rounded once. Vectors pass by reference because the caller's instruction set, and
+// with it the calling convention, is settled only after inlining.
+inline void fuse(double& sum, const double& a, const double& b) { sum = std::fma(a, b, sum); }
+
+inline void fuse(Vector<2>& sum, const Vector<2>& a, const Vector<2>& b) {
+    sum = Vector<2>{std::fma(a[0], b[0], sum[0]), std::fma(a[1], b[1], sum[1])};
+}
+
+#ifdef MASAME_X86
+[[MASAME_AVX2]] inline void fuse(Vector<4>& sum, const Vector<4>& a, const Vector<4>& b) {
+    sum = _mm256_fmadd_pd(a, b, sum);
+}
+
+[[MASAME_AVX512]] inline void fuse(Vector<8>& sum, const Vector<8>& a, const Vector<8>& b) {
+    sum = _mm512_fmadd_pd(a, b, sum);
+}
+#endif
+
+// sum += a b, by the quickest means: an x86 without AVX2 would fuse in software.
+template <class V>
+void add_product(V& sum, const V& a, const V& b) {
+#ifdef MASAME_X86
+    if constexpr (sizeof(V) <= 16)
+        sum += a * b;
+    else
+#endif
+        fuse(sum, a, b);
+}
+
+// The product of two arrays whose length is a multiple of 2 N.
+template <int N>
+double dot(const double* a, const double* b, std::size_t length) {
+    Vector<N> even{}, odd{};
+    for (std::size_t i = 0; i < length; i += 2 * N) {
+        add_product(even, load<N>(a + i), load<N>(b + i));
+        add_product(odd, load<N>(a + i + N), load<N>(b + i + N));
+    }
+    return total<N>(even + odd);
+}
+
+// to += factor × from, for a length that is a multiple of N.
+template <int N>
+void add_multiple(double* to, double factor, const double* from, std::size_t length) {
+    for (std::size_t i = 0; i < length; i += N) {
+        auto sum = load<N>(to + i);
+        add_product(sum, splat<N>(factor), load<N>(from + i));
+        store(to + i, sum);
+    }
+}
+
+// A double-double: the unevaluated sum high + low, good for about 32 digits. Knuth's two-sum and
+// a fused multiply-add give each operation's rounding error exactly, and `low` collects them.
+template <class V>
+struct Extended {
+    V high{}, low{};
+
+    void add(const V& value) {
+        const V sum = high + value, taken = sum - high;
+        low += (high - (sum - taken)) + (value - taken);
+        high = sum;
+    }
+
+    void add(const Extended& other) {
+        add(other.high);
+        low += other.low;
+    }
+
+    void add(const Extended& a, const V& b) {
+        const V product = a.high * b;
+        V error = -product;
+        fuse(error, a.high, b);
+        add_product(error, a.low, b);
+        add(product);
+        low += error;
+    }
+
+    // The same number, with `high` its nearest double.
+    Extended normalized() const {
+        Extended result{high, V{}};
+        result.add(low);
+        return result;
+    }
+};
+
+}  // namespace masame::linear
