@@ -1,0 +1,112 @@
+"""Least squares as a scikit-learn estimator."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.estimators.base import Regressor
+from masame.estimators.linear import LinearEstimator
+from masame.fit.checks import check_flag
+from masame.fit.linear.least_squares import LeastSquaresFit, solve_least_squares
+from masame.fit.linear.settings import COLLINEAR, LeastSquaresSettings
+from masame.fit.linear.streaming import add_batch, next_batch
+from masame.model.intervals import interval_of_encoded
+from masame.model.summary import Summary, summarize
+
+
+class LinearRegression(LinearEstimator, Regressor):
+    """Minimises J(θ) = Σ w (θᵀx − y)², to the last digit, with standard errors.
+
+    Parameters
+    ----------
+    fit_intercept : whether the equation has a constant.
+    copy_X : accepted for scikit-learn's sake. X is neither changed nor, if it is an array, copied.
+    tol : a column is collinear when the others leave less than this share of its norm.
+    n_jobs : threads; None means every core. The model does not depend on it.
+    positive : keep every coefficient but the intercept at 0 or above.
+    covariance : "classical" standard errors, or "HC1" or "HC3", which allow unequal noise.
+    missing : "error" refuses a gap in a numeric column. "mean" fills it with the training mean,
+        and adds an "is missing" term.
+    reference : {column: level}, the level that others are measured against. By default it is
+        the commonest.
+
+    Attributes
+    ----------
+    coef_, intercept_, theta_, term_names_, rank_, singular_, model_
+    """
+
+    _settings_type = LeastSquaresSettings
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = COLLINEAR,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        covariance: str = "classical",
+        missing: str = "error",
+        reference: Mapping[Any, Any] | None = None,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.covariance = covariance
+        self.missing = missing
+        self.reference = reference
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a frame, array, sparse matrix or list of rows. Text is categories."""
+        settings = self._settings()
+        return self._keep(solve_least_squares(self._table(X, y, sample_weight), settings))
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those already fitted. A batch may bring new levels, and gaps."""
+        settings, earlier = self._settings(), getattr(self, "_fit", None)
+        if earlier is not None and earlier.tally is None:
+            raise ValueError(
+                "partial_fit cannot continue from a fit with so many terms or levels. Give the "
+                "first batch to partial_fit too."
+            )
+        tally = None if earlier is None else earlier.tally
+        batch = next_batch(tally, X, y, sample_weight, type(self).__name__)
+        return self._keep(add_batch(tally, batch, settings))
+
+    def summary(self, *, level: float = 0.95) -> Summary:
+        """The coefficients with standard errors, tests and intervals, and the measures of fit."""
+        return summarize(self._model, level)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: str = "prediction"
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Lower and upper bounds for a new row's target ("prediction"), or its mean ("mean")."""
+        return interval_of_encoded(self._model, self._encode(X), level, kind)
+
+    @property
+    def rank_(self) -> int:
+        """The rank of the centred terms."""
+        if self._model and self._fit.rank is None:
+            raise AttributeError("rank_ is not available with so many sparse terms.")
+        return int(self._fit.rank or 0)
+
+    @property
+    def singular_(self) -> NDArray[np.float64]:
+        """The singular values of the centred and weighted terms."""
+        values = self._fit.singular_values() if self._model else None
+        if values is None:
+            raise AttributeError("singular_ is not available with so many levels or sparse terms.")
+        return values
+
+    def _settings(self) -> LeastSquaresSettings:
+        check_flag("copy_X", self.copy_X)
+        return super()._settings()
+
+    def _keep(self, fit: LeastSquaresFit) -> Self:
+        self._fit = fit
+        self._adopt(fit.model)
+        return self

@@ -1,0 +1,76 @@
+"""What the linear estimators share."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.cells import spread
+from masame.data.table import Table
+from masame.estimators.base import Estimator
+from masame.model.summary import term_names
+
+
+class LinearEstimator(Estimator):
+    missing: str
+
+    @property
+    def term_names_(self) -> NDArray[Any]:
+        """A name for each entry of `coef_`: a column, one of its levels, or its gaps."""
+        return np.array(term_names(self._model), dtype=object)
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        return self._by_equation(self._model.terms.coefficient.T)
+
+    @property
+    def intercept_(self) -> Any:
+        return self._by_equation(self._model.terms.intercept[0])
+
+    @property
+    def theta_(self) -> NDArray[np.float64]:
+        """The intercept, then `coef_`."""
+        terms = self._model.terms
+        return self._by_equation(np.vstack([terms.intercept, terms.coefficient]).T)
+
+    def _by_equation(self, array: NDArray[np.float64]) -> Any:
+        """One target given as a flat array has no axis for it, as in scikit-learn."""
+        single = self._model.schema.flat and not self._classifies
+        return (array[0] if single else array).copy()
+
+    def _table(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        table = super()._table(X, y, sample_weight)
+        return without_weightless_levels(table) if isinstance(table, Table) else table
+
+    def _require(self, name: str, supported: Collection[Any], instead: str) -> None:
+        """Refuses a value of a scikit-learn parameter that masame has no counterpart for."""
+        value = getattr(self, name)
+        if np.ndim(value) > 0 or value not in supported:
+            raise ValueError(
+                f"{name}={value!r} is not supported by masame's {type(self).__name__}: {instead}."
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "mean"
+        return tags
+
+
+def without_weightless_levels(table: Table) -> Table:
+    """A level that only rows of zero weight have is one that training never saw."""
+    if table.weights is None or table.weights.all() or not any(table.schema.level_counts):
+        return table
+    values, columns = np.array(table.values), list(table.schema.columns)
+    for j, column in enumerate(columns):
+        if column.levels:
+            seen = np.isin(np.arange(len(column.levels)), values[table.weights > 0, j])
+            values[:, j] = spread(
+                np.where(seen, np.cumsum(seen) - 1, np.nan).tolist(), values[:, j]
+            )
+            levels = tuple(level for level, kept in zip(column.levels, seen, strict=True) if kept)
+            columns[j] = msgspec.structs.replace(column, levels=levels)
+    schema = msgspec.structs.replace(table.schema, columns=tuple(columns))
+    return replace(table, schema=schema, values=values)

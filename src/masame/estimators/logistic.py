@@ -1,0 +1,110 @@
+"""Logistic regression as a scikit-learn estimator."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.estimators.base import Classifier
+from masame.estimators.linear import LinearEstimator
+from masame.fit.linear.logistic import solve_logistic
+from masame.fit.linear.settings import LogisticSettings
+from masame.model.summary import Summary, summarize
+
+
+class LogisticRegression(LinearEstimator, Classifier):
+    """Binary or multinomial logistic regression by Newton's method. Columns need no scaling.
+
+    It minimises C × Σ w × log loss + ½ Σ coef².
+
+    Parameters
+    ----------
+    C : the inverse of the penalty. `np.inf` means none, and makes `summary` available.
+    class_weight : None, "balanced" or {class: weight}.
+    tol : stop when no term of a step moves a row's log-odds by more than this.
+    max_iter : the most Newton steps.
+    fit_intercept, missing, reference, n_jobs : as in `LinearRegression`.
+    random_state : accepted for scikit-learn's sake. Nothing here is random.
+    penalty, l1_ratio, dual, intercept_scaling, solver, verbose, warm_start : scikit-learn's
+        options. A value that asks for what masame lacks is an error.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, theta_, term_names_, n_iter_, model_
+    """
+
+    _settings_type = LogisticSettings
+    _several_outputs = False
+
+    def __init__(
+        self,
+        penalty: str | None = "l2",
+        *,
+        C: float = 1.0,
+        l1_ratio: float = 0.0,
+        dual: bool = False,
+        tol: float = 1e-6,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "newton-cholesky",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        missing: str = "error",
+        reference: Mapping[Any, Any] | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.missing = missing
+        self.reference = reference
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a frame, array, sparse matrix or list of rows. Text is categories."""
+        settings = self._settings()
+        fit = solve_logistic(self._table(X, y, sample_weight), settings)
+        self._adopt(fit.model)
+        self.n_iter_ = np.array([fit.iterations])
+        return self
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The log-odds of the second class, or with more classes a score for each."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def summary(self, *, level: float = 0.95) -> Summary:
+        """Coefficients, standard errors and odds ratios against the first class. Needs C=np.inf."""
+        return summarize(self._model, level)
+
+    def _settings(self) -> LogisticSettings:
+        only_squares = "it has only the L2 penalty, or none with C=np.inf"
+        self._require("penalty", ("l2", "deprecated", None), only_squares)
+        self._require("l1_ratio", (0, None), only_squares)
+        self._require("dual", (False,), "it solves the primal problem")
+        self._require("intercept_scaling", (1,), "the intercept is never penalised")
+        self._require("solver", ("newton-cholesky", "auto"), "leave it out for Newton's method")
+        self._require("verbose", (0,), "it prints no progress, but see n_iter_")
+        self._require("warm_start", (False,), "every fit starts afresh")
+        settings: LogisticSettings = super()._settings()
+        if self.penalty is not None:
+            return settings
+        if self.C not in (1, math.inf):
+            raise ValueError(f"penalty=None means C=np.inf, so it cannot go with C={self.C}.")
+        return replace(settings, C=math.inf)

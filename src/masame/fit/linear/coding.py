@@ -1,0 +1,188 @@
+"""From the user's columns to the terms of an equation, and from coefficients to a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.cells import Floats
+from masame.data.columns import match_labels
+from masame.data.notes import listed, no_such_column, quoted
+from masame.data.schema import Schema
+from masame.fit.checks import is_whole
+from masame.fit.linear.census import Census
+from masame.fit.linear.settings import LinearSettings
+from masame.model.terms import TermKind, Terms
+
+# Squares of numbers within these bounds, and sums and products of those, stay within float64.
+SMALLEST, LARGEST = 1e-60, 1e60
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """The terms to estimate, in order: for each column its value or its levels, then its gaps.
+
+    A term is multiplied by `scale`, and a target by `target_scale`: exact powers of two, and 1
+    unless squares would overflow or vanish. The terms of column `absorbed`, if any, are not
+    written out. Its reference level and each of its terms is a *group* with its own intercept.
+    """
+
+    schema: Schema
+    census: Census
+    references: dict[int, int]
+    column: NDArray[np.intp]
+    kind: NDArray[np.uint8]
+    level: NDArray[np.intp]
+    scale: Floats
+    target_scale: Floats
+    absorbed: int = -1
+
+    @classmethod
+    def of(
+        cls, schema: Schema, census: Census, settings: LinearSettings, *, penalized: bool = False
+    ) -> "Coding":
+        schema = schema.with_ranges(census.lows.tolist(), census.highs.tolist(), census.gaps)
+        if settings.missing == "error":
+            _refuse_gaps(schema)
+        references = {j: int(np.argmax(weights[:-1])) for j, weights in census.levels.items()}
+        references |= _chosen_references(schema, census, settings.reference or {})
+        terms: list[tuple[int, int, int]] = []
+        for j, gaps in enumerate(census.gaps.tolist()):
+            if j in references:
+                seen = np.flatnonzero(census.levels[j][:-1]).tolist()
+                terms += [(j, TermKind.LEVEL, level) for level in seen if level != references[j]]
+            else:
+                terms.append((j, TermKind.VALUE, -1))
+            if gaps:
+                terms.append((j, TermKind.MISSING, -1))
+        column, kind, level = np.array(terms, dtype=np.intp).reshape(-1, 3).T
+        reach = np.maximum(-census.lows, census.highs)[column]
+        scale = _scale_for(np.where(kind == TermKind.VALUE, reach, 1))
+        if penalized:  # Beside its penalty a tiny term's square is rightly lost.
+            scale = np.minimum(scale, 1)
+        targets = _scale_for(census.target_reach)
+        return cls(schema, census, references, column, kind.astype(np.uint8), level, scale, targets)
+
+    @cached_property
+    def written(self) -> NDArray[np.bool_]:
+        """Which terms are columns of the matrix."""
+        return self.column != self.absorbed
+
+    @property
+    def n_written(self) -> int:
+        return int(np.count_nonzero(self.written))
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.column) - self.n_written + 1
+
+    def absorbing(self, least_terms: int) -> "Coding":
+        """With the largest category absorbed, if it has that many terms."""
+        counts = np.bincount(self.column, minlength=1)
+        return replace(self, absorbed=int(counts.argmax())) if counts.max() >= least_terms else self
+
+    def names_of(self, written_terms: NDArray[np.bool_]) -> list[str]:
+        """The columns that some of the written terms come from."""
+        columns = np.unique(self.column[self.written][written_terms])
+        return [self.schema.columns[j].name for j in columns.tolist()]
+
+    def shares(self) -> Floats:
+        """For each term of a category, the share of training rows in which it is 1."""
+        shares = np.zeros(len(self.column))
+        for j, weights in self.census.levels.items():
+            own = self.terms_of(j)
+            shares[own] = weights[self.level[own]] / weights.sum()
+        return shares
+
+    def terms_of(self, column: int) -> slice:
+        return slice(*np.searchsorted(self.column, [column, column + 1]).tolist())
+
+    def in_user_units(self, slopes: Floats, intercepts: Floats) -> tuple[Floats, Floats]:
+        """From the written terms' and groups' coefficients, the intercept and every term's."""
+        every = np.empty((len(slopes), len(self.column)))
+        every[:, self.written] = slopes
+        every[:, ~self.written] = intercepts[:, 1:] - intercepts[:, :1]
+        unit = self.target_scale if len(self.target_scale) else np.ones(1)
+        with np.errstate(over="ignore"):
+            every *= self.scale / unit[:, None]
+        if not np.isfinite(every).all():
+            name = self.schema.names[self.column[np.argmin(np.isfinite(every).all(axis=0))]]
+            raise ValueError(
+                f"The coefficient of column {quoted(name)} is too large for a float64. "
+                "Change the units of that column or of the target."
+            )
+        return intercepts[:, 0] / unit, every
+
+    def equation(
+        self, intercept: Floats, coefficients: Floats, fills_gaps: bool
+    ) -> tuple[Terms, list[int]]:
+        """The model's terms, and where among them the estimated ones are.
+
+        A level that these rows lack gets the coefficient of the training mix, like an unseen one.
+        """
+        shares, is_value = self.shares(), self.kind == TermKind.VALUE
+        fill = self.census.means[self.column] if fills_gaps else np.nan
+        if_missing = np.where(self.census.gaps[self.column], self.kind == TermKind.MISSING, shares)
+        if_missing = np.where(is_value, fill, if_missing)
+        parts = [(self.column, self.kind, self.level, if_missing, shares, coefficients.T)]
+        for j, weights in self.census.levels.items():
+            absent = np.flatnonzero(weights[: len(self.schema.columns[j].levels)] == 0)
+            own, count = self.terms_of(j), len(absent)
+            mix = np.tile(coefficients[:, own] @ shares[own], (count, 1))
+            kinds, zeros = np.full(count, TermKind.LEVEL, np.uint8), np.zeros(count)
+            parts.append((np.full(count, j), kinds, absent, zeros, zeros, mix))
+        column, kind, level, *rest = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((level, kind, column))
+        if_missing, if_unseen, coefficient = (part[order] for part in rest)
+        unbounded = np.full(len(order), np.inf)
+        terms = Terms(
+            intercept[None, :],
+            np.array([0, len(order)]),
+            coefficient,
+            *(column[order], kind[order], level[order], -unbounded, unbounded),
+            *(if_missing, if_unseen),
+        )
+        return terms, np.argsort(order)[: len(self.column)].tolist()
+
+
+def _scale_for(reach: Floats) -> Floats:
+    extreme = (reach > LARGEST) | ((reach > 0) & (reach < SMALLEST))
+    if not extreme.any():
+        return np.ones(len(reach))
+    return np.ldexp(1.0, np.where(extreme, np.minimum(-np.frexp(reach)[1], 1023), 0))
+
+
+def _refuse_gaps(schema: Schema) -> None:
+    names = [c.name for c in schema.columns if c.has_gaps and not c.is_category]
+    if names:
+        subject = "Column {} contains" if len(names) == 1 else "Columns {} contain"
+        raise ValueError(
+            f'{subject.format(listed(names))} NaN (a gap). Pass missing="mean" to fill gaps with '
+            'the training mean and add an "is missing" term, or leave those rows out.'
+        )
+
+
+def _chosen_references(schema: Schema, census: Census, chosen: Mapping[Any, Any]) -> dict[int, int]:
+    references = {}
+    for key, label in chosen.items():
+        by_position = is_whole(key) and 0 <= key < len(schema.columns)
+        j = int(key) if by_position else match_labels([str(key)], schema.names)[0]
+        if j < 0:
+            raise no_such_column(str(key), schema.names, "reference is wrong: the table")
+        column = schema.columns[j]
+        if not column.is_category:
+            raise ValueError(
+                f"reference names column {quoted(column.name)}, which is not a category."
+            )
+        level = match_labels([label], column.levels)[0]
+        if level < 0:
+            raise ValueError(
+                f"reference is wrong: column {quoted(column.name)} has no level {quoted(label)}. "
+                f"Its levels are {listed(column.levels, 12)}."
+            )
+        if census.levels[j][level]:  # A fold may lack it; predictions do not depend on the choice.
+            references[j] = level
+    return references

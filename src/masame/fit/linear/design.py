@@ -1,0 +1,151 @@
+"""The rows of a linear model, wherever they are, and the passes that every learner starts with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from masame.data.cells import Floats
+from masame.data.schema import Schema
+from masame.data.table import Table
+from masame.data.threads import thread_count
+from masame.fit.linear.block import Block
+from masame.fit.linear.census import Census
+from masame.fit.linear.coding import LARGEST, SMALLEST, Coding
+from masame.fit.linear.moments import Centred, Moments, merge_roots, triangle_of
+from masame.fit.linear.settings import LinearSettings
+
+T = TypeVar("T")
+
+# Up to this many terms, cross-products are quick to factor whatever the data is like.
+MOST_DIRECT_TERMS = 1500
+_LEAST_ABSORBED_TERMS = 64
+_MOST_GROUP_CELLS = 20_000_000
+
+
+class Rows(Protocol):
+    """A table in blocks, which need not fit in memory together."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def reduce(self, measure: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
+        """Measure each block, and merge the results, earlier with later, in a fixed order.
+
+        Every block has this schema, at least one row, and no row of zero weight. The functions
+        and their results can be pickled, and `merge` does not change its arguments.
+        """
+        ...
+
+
+class Blocks:
+    """Passes over the rows as `convert` leaves them. Rows in memory are converted once."""
+
+    def __init__(self, rows: Table | Rows, convert: Callable[[Table], Any]) -> None:
+        self.rows, self.convert = rows, convert
+
+    def reduce(self, measure: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
+        if isinstance(self.rows, Table):
+            return measure(self.whole)
+        return self.rows.reduce(partial(_after, self.convert, measure), merge)
+
+    def then(self, convert: Callable[[Any], Any]) -> "Blocks":
+        return Blocks(self.rows, partial(_after, self.convert, convert))
+
+    @cached_property
+    def whole(self) -> Any:
+        assert isinstance(self.rows, Table)
+        return self.convert(self.rows)
+
+
+def _after(first: Callable[[Any], Any], second: Callable[[Any], T], value: Any) -> T:
+    return second(first(value))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The terms, their moments, and the means to make further passes over them."""
+
+    blocks: Blocks
+    coding: Coding
+    moments: Moments
+    centred: Centred
+    is_sparse: bool
+
+    @property
+    def n_terms(self) -> int:
+        """The written ones, which come before the targets in the moments."""
+        return len(self.moments.centre) - len(self.coding.target_scale)
+
+    @cached_property
+    def root(self) -> Floats:
+        """A root of the centred cross-products of [terms, targets], from a pass of QR."""
+        return self.blocks.reduce(partial(triangle_of, centres=self.centred.centres), merge_roots)
+
+
+def prepare(
+    rows: Table | Rows,
+    settings: LinearSettings,
+    *,
+    penalized: bool = False,
+    absorb: bool = False,
+    convert: Callable[[Table], Table] | None = None,
+) -> Design:
+    """One pass for a dense table of ordinary numbers; two if it needs a census first."""
+    tables = Blocks(rows, convert or _unchanged)
+    threads = thread_count(settings.n_jobs)
+    sparse = isinstance(rows, Table) and rows.is_sparse
+    if not sparse and not any(column.is_category for column in rows.schema.columns):
+        blocks = tables.then(partial(Block.of, coding=None, threads=threads))
+        moments = _moments(blocks, len(rows.schema.columns), 1, sparse=False)
+        if (census := _census_from(moments)) is not None:
+            coding = Coding.of(rows.schema, census, settings, penalized=penalized)
+            return Design(blocks, coding, moments, moments.centred(settings.fit_intercept), False)
+    census = tables.reduce(partial(Census.of, threads=threads), Census.merge)
+    coding = Coding.of(rows.schema, census, settings, penalized=penalized)
+    if absorb and settings.fit_intercept:
+        grouped = coding.absorbing(_LEAST_ABSORBED_TERMS)
+        cells = grouped.n_written * grouped.n_groups
+        if grouped.n_written <= MOST_DIRECT_TERMS and cells <= _MOST_GROUP_CELLS:
+            coding = grouped
+    sparse = sparse or coding.n_written > 4 * len(rows.schema.columns)
+    blocks = tables.then(partial(Block.of, coding=coding, threads=threads))
+    moments = _moments(blocks, coding.n_written, coding.n_groups, sparse)
+    return Design(blocks, coding, moments, moments.centred(settings.fit_intercept), sparse)
+
+
+def present(rows: Table | Rows) -> Table | Rows:
+    """A row of weight zero is an absent row."""
+    return rows.without_weightless() if isinstance(rows, Table) else rows
+
+
+def _unchanged(table: Table) -> Table:
+    return table
+
+
+def _moments(blocks: Blocks, terms: int, groups: int, sparse: bool) -> Moments:
+    wide = isinstance(blocks.rows, Table) and blocks.rows.n_rows <= terms
+    diagonal_only = (sparse and terms > MOST_DIRECT_TERMS) or (wide and groups == 1)
+    measure = partial(Moments.of, groups=groups, diagonal_only=diagonal_only)
+    return blocks.reduce(measure, Moments.merge)
+
+
+def _census_from(moments: Moments) -> Census | None:
+    """What the moments of unchanged columns tell, unless a gap or an extreme spoiled them."""
+    count = len(moments.lows)
+    with np.errstate(invalid="ignore", over="ignore"):
+        typical = moments.sizes / np.sqrt(moments.weight)
+    ordinary = (typical > SMALLEST) & (typical < LARGEST)
+    reach = np.maximum(-moments.lows, moments.highs)
+    ordinary[:count] = (ordinary[:count] & (reach <= LARGEST)) | (
+        (reach == 0) & (typical[:count] == 0)
+    )
+    if not ordinary.all():
+        return None
+    weights, gaps = np.full(count, moments.weight), np.zeros(count, bool)
+    sums = moments.mean[:count] * moments.weight
+    return Census(
+        moments.weight, moments.lows, moments.highs, gaps, weights, sums, {}, typical[count:]
+    )

@@ -1,0 +1,155 @@
+"""The factorisation of G = XᵀWX + penalty, as an object that answers questions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.cells import Floats
+from masame.fit.linear.design import Design
+from masame.fit.linear.moments import merge_roots, upper_triangle
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+# Cholesky loses as many digits as the trace of the scaled inverse has. The standard errors are
+# not refined, so past this QR takes over, which loses half as many.
+_MOST_CHOLESKY_LOSS = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """`whitener` is a terms × rank matrix B with BᵀGB = I, so that BBᵀ inverts G.
+
+    The columns of XB are orthonormal, and `projected` (rank × targets) is the targets in that
+    basis. `contraction` bounds the share of an error that one step of refinement leaves.
+    `entangled` marks the terms whose coefficients the data does not determine.
+    """
+
+    whitener: Floats
+    projected: Floats
+    contraction: float
+    entangled: NDArray[np.bool_]
+    root: Floats
+
+    @property
+    def rank(self) -> int:
+        return self.whitener.shape[1]
+
+    @cached_property
+    def sensitivity(self) -> Floats:
+        """How far each coefficient can move for a change of unit norm in the targets."""
+        return np.linalg.norm(self.whitener, axis=1)
+
+    def start(self) -> Floats:
+        """The coefficients, targets × terms, to the digits that one pass allows."""
+        return (self.whitener @ self.projected).T
+
+    def solve(self, gradient: Floats) -> Floats:
+        return gradient @ self.whitener @ self.whitener.T
+
+
+def factorize(design: Design, tolerance: float, penalty: Floats | None = None) -> Factor:
+    """By Cholesky where that is accurate, and otherwise by a pass of QR."""
+    if (factor := by_cholesky(design, tolerance, penalty)) is not None:
+        return factor
+    return by_root(design.root, design.moments.sizes[: design.n_terms], tolerance, penalty)
+
+
+def by_cholesky(design: Design, tolerance: float, penalty: Floats | None = None) -> Factor | None:
+    products, count = design.centred.products, design.n_terms
+    if products is None:
+        return None
+    gram, bulk = products[:count, :count], design.centred.bulk[:count]
+    if penalty is not None:
+        gram, bulk = gram + np.diag(penalty), bulk + penalty
+    try:
+        triangle = np.linalg.cholesky(gram, upper=True)
+        whitener = np.linalg.inv(triangle)
+    except np.linalg.LinAlgError:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        variances = np.einsum("ij,ij->i", whitener, whitener)
+        loss, amplification = (
+            variances @ bulk,
+            np.sqrt(variances @ design.moments.sizes[:count] ** 2),
+        )
+    if not (loss <= _MOST_CHOLESKY_LOSS and amplification * tolerance < 1):
+        return None
+    projected = whitener.T @ products[:count, count:]
+    contraction = 16 * EPSILON * (loss + amplification)
+    root = np.hstack([triangle, projected])
+    return Factor(whitener, projected, contraction, np.zeros(count, bool), root)
+
+
+def by_root(root: Floats, sizes: Floats, tolerance: float, penalty: Floats | None = None) -> Factor:
+    """From any R with RᵀR the cross-products of [terms, targets]. `sizes` are the terms' norms.
+
+    Rounding a value errs in proportion to the value, not to its distance from the mean. So a
+    combination of terms counts as zero when it is within `tolerance` of their uncentred sizes.
+    """
+    count, tolerance = len(sizes), max(tolerance, EPSILON)
+    if penalty is not None:
+        if len(root) < count and (penalty > 0).all():
+            return _in_row_space(root, sizes, penalty)
+        extra = np.zeros((count, root.shape[1]))
+        np.fill_diagonal(extra, np.sqrt(penalty))
+        root, sizes = merge_roots(root, extra), np.hypot(sizes, np.sqrt(penalty))
+    terms, targets = root[:, :count], root[:, count:]
+    norms = np.linalg.norm(terms, axis=0)
+    varies = norms > tolerance * sizes
+    basis, entangled = _independent(terms[:, varies], sizes[varies], norms[varies], tolerance)
+    reduced = terms[:, varies] if basis is None else terms[:, varies] @ basis
+    rank = reduced.shape[1]
+    triangle = upper_triangle(np.hstack([reduced, targets]))[:rank]
+    inverse = np.linalg.inv(triangle[:, :rank])
+    whitener, marked = np.zeros((count, rank)), ~varies
+    whitener[varies] = inverse if basis is None else basis @ inverse
+    marked[varies] = entangled
+    return Factor(whitener, triangle[:, rank:], _contraction(whitener, sizes), marked, root)
+
+
+def _independent(
+    terms: Floats, sizes: Floats, norms: Floats, tolerance: float
+) -> tuple[Floats | None, NDArray[np.bool_]]:
+    """A basis for the coefficients (None if all are free), and the terms that are collinear.
+
+    The basis spans the rows of the standardized terms, which gives the solution of least norm in
+    those terms: it does not depend on their units or their order.
+    """
+    count = terms.shape[1]
+    rank = int(np.count_nonzero(np.linalg.svd(terms / sizes, compute_uv=False) > tolerance))
+    if rank == count:
+        return None, np.zeros(count, bool)
+    _, values, directions = np.linalg.svd(terms / norms, full_matrices=False)
+    outside = 1 - np.einsum("ij,ij->j", directions[:rank], directions[:rank])
+    blur = values[rank] / values[rank - 1] if 0 < rank < len(values) else 0.0
+    return (directions[:rank] / norms).T, outside > min(max(100 * blur**2, 1e-12), 0.1 / count)
+
+
+def _in_row_space(root: Floats, sizes: Floats, penalty: Floats) -> Factor:
+    """With more terms than rows, a penalised solution is still a combination of the rows."""
+    count, unit = len(sizes), 1 / np.sqrt(penalty)
+    left, values, right = graded_svd(root[:, :count] * unit)
+    stiffness = np.hypot(values, 1)
+    whitener = unit[:, None] * right / stiffness
+    projected = (values / stiffness)[:, None] * (left.T @ root[:, count:])
+    return Factor(whitener, projected, _contraction(whitener, sizes), np.zeros(count, bool), root)
+
+
+def _contraction(whitener: Floats, sizes: Floats) -> float:
+    return 16 * EPSILON * (1 + float(np.linalg.norm(whitener * sizes[:, None])))
+
+
+def graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and V of the thin SVD, with small values accurate even beside far larger columns."""
+    norms = np.linalg.norm(matrix, axis=0)
+    if not norms.any() or norms.max() < 1e4 * norms[norms > 0].min():
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+        return left, values, right.T
+    from scipy.linalg.lapack import dgejsv
+
+    wide = matrix.shape[0] < matrix.shape[1]
+    values, left, right, work, _, _ = dgejsv(matrix.T if wide else matrix, joba=2, jobp=0)
+    values = values * (work[0] / work[1])
+    return (right, values, left) if wide else (left, values, right)

@@ -1,0 +1,110 @@
+"""Conjugate gradients, for sparse designs whose cross-products would be too large to factor."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from operator import add
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.cells import Floats
+from masame.data.notes import note
+from masame.fit.linear.block import Block
+from masame.fit.linear.design import Design
+from masame.fit.linear.factor import EPSILON
+from masame.fit.linear.settings import COLLINEAR
+
+
+def conjugate_gradients(
+    times: Callable[[Floats], Floats], wanted: Floats, scaling: Floats, tolerance: float, most: int
+) -> tuple[Floats, bool]:
+    """Solve times(x) = wanted, where `scaling` is near the inverse of the operator's diagonal.
+
+    Of many solutions it finds the least in the scaled norm. Also says whether it converged.
+    """
+    solution, residual = np.zeros_like(wanted), wanted
+    direction = scaling * residual
+    size = (residual * direction).sum()
+    goal = tolerance**2 * size
+    for _ in range(most):
+        if size <= goal:
+            break
+        response = times(direction)
+        curvature = (direction * response).sum()
+        if curvature <= 0:
+            break
+        solution = solution + size / curvature * direction
+        residual = residual - size / curvature * response
+        size, before = (residual * scaling * residual).sum(), size
+        direction = scaling * residual + size / before * direction
+    return solution, bool(size <= goal)
+
+
+class IterativeSolver:
+    """Stands in for a `Factor`. `penalty` is targets × terms."""
+
+    def __init__(
+        self, design: Design, penalty: Floats, tolerance: float = 1e-10, most: int | None = None
+    ) -> None:
+        count = design.n_terms
+        self.design, self.penalty, self.tolerance = design, penalty, max(tolerance, 1e-14)
+        self.most = most or 2 * count + 1000
+        self.centre = design.centred.centres[0, :count]
+        squares = design.centred.totals[:count]
+        self.varies = squares > (COLLINEAR * design.moments.sizes[:count]) ** 2
+        self.scaling = self.varies / np.where(self.varies, squares + penalty, 1)
+        self.sensitivity = np.sqrt(self.scaling)
+        self.contraction = min(100 * self.tolerance, 0.1)
+
+    def start(self) -> Floats:
+        count = self.design.n_terms
+        measure = partial(_target_products, centres=self.design.centred.centres[0], count=count)
+        slopes, converged = self._solve_each(self.design.blocks.reduce(measure, add))
+        if not converged:
+            self.contraction = 0.0  # More of the same would not help.
+            note(
+                f"The iterative solver for these {count:,} sparse terms did not converge in "
+                f"{self.most:,} steps, so the coefficients are approximate. A larger penalty "
+                "(Ridge's alpha) makes the problem easier."
+            )
+        return slopes
+
+    def solve(self, gradient: Floats) -> Floats:
+        # A gradient of pure rounding need not be in the range of collinear terms.
+        floor = EPSILON**1.5 * self.design.moments.sizes[self.design.n_terms :]
+        real = np.linalg.norm(gradient * self.sensitivity, axis=1) > floor
+        return self._solve_each(gradient * real[:, None])[0]
+
+    @cached_property
+    def entangled(self) -> NDArray[np.bool_]:
+        """Solving for the image of a random vector gives it back, but for its collinear part."""
+        unit = self.sensitivity[0]
+        probe = np.random.default_rng(0).normal(size=len(unit)) * unit
+        found, converged = self._solve(self._times(0, probe), 0)
+        return ~self.varies | (converged & (np.abs(found - probe) > 1e-4 * unit))
+
+    def _solve_each(self, wanted: Floats) -> tuple[Floats, bool]:
+        found = [self._solve(row, target) for target, row in enumerate(wanted)]
+        return np.array([slopes for slopes, _ in found]), all(done for _, done in found)
+
+    def _solve(self, wanted: Floats, target: int) -> tuple[Floats, bool]:
+        times = partial(self._times, target)
+        return conjugate_gradients(times, wanted, self.scaling[target], self.tolerance, self.most)
+
+    def _times(self, target: int, vector: Floats) -> Floats:
+        measure = partial(_gram_times, centre=self.centre, vector=vector)
+        return self.design.blocks.reduce(measure, add) + self.penalty[target] * vector
+
+
+def _transposed_times(block: Block, centre: Floats, values: Floats) -> Floats:
+    weighted = values if block.weights is None else values * block.weights
+    return block.terms.T @ weighted - centre * weighted.sum()
+
+
+def _gram_times(block: Block, centre: Floats, vector: Floats) -> Floats:
+    return _transposed_times(block, centre, block.terms @ vector - (centre * vector).sum())
+
+
+def _target_products(block: Block, centres: Floats, count: int) -> Floats:
+    targets = block.targets - centres[count:]
+    return np.array([_transposed_times(block, centres[:count], y) for y in targets.T])

@@ -1,0 +1,95 @@
+"""Ordinary and weighted least squares."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from masame.data.cells import Floats
+from masame.data.table import Table
+from masame.fit.linear.assembly import assemble
+from masame.fit.linear.design import Design, Rows, prepare, present
+from masame.fit.linear.factor import factorize
+from masame.fit.linear.iterative import IterativeSolver
+from masame.fit.linear.refinement import refine
+from masame.fit.linear.settings import LeastSquaresSettings
+from masame.fit.linear.solvers import (
+    needs_iteration,
+    non_negative,
+    refuse_constraint,
+    warn_of_collinearity,
+)
+from masame.fit.linear.tally import Tally
+from masame.fit.linear.uncertainty import least_squares_inference, robust_parts
+from masame.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquaresFit:
+    """`rank` counts terms only. `tally` is None where it would be as large as the rows."""
+
+    model: Model
+    rank: int | None = None
+    spectrum: Floats | None = None
+    tally: Tally | None = None
+
+    def singular_values(self) -> Floats | None:
+        """Those of the centred terms. A tally gives them on demand, since few callers ask."""
+        if self.tally is None:
+            return self.spectrum
+        coding, rows = self.tally.coding, self.tally.moments.rows
+        terms = self.tally.root[:, : len(coding.column)] / coding.scale
+        return _spectrum(terms, rows)
+
+
+def fit_least_squares(rows: Table | Rows, settings: LeastSquaresSettings) -> Model:
+    return solve_least_squares(rows, settings).model
+
+
+def solve_least_squares(rows: Table | Rows, settings: LeastSquaresSettings) -> LeastSquaresFit:
+    design = prepare(present(rows), settings, absorb=not settings.positive)
+    coding, moments, centred = design.coding, design.moments, design.centred
+    if settings.positive:
+        refuse_constraint(design)
+    if needs_iteration(design):
+        return LeastSquaresFit(_iterated(design, settings))
+    factor = factorize(design, settings.tol)
+    warn_of_collinearity(coding, moments, centred.totals, factor.entangled, settings.tol)
+    infer = None
+    if settings.positive:
+        solution = refine(
+            design, non_negative(factor.root, moments.sizes[: design.n_terms], settings.tol)
+        )
+        slopes = solution.high[:, : design.n_terms]
+        np.maximum(slopes, 0, out=slopes)
+    else:
+        solution = refine(design, factor)
+        robust = robust_parts(design, factor, solution, settings.covariance)
+        infer = partial(
+            least_squares_inference,
+            *(coding, moments, centred, factor, solution.residual_squares, settings, robust),
+        )
+    model = assemble("least-squares", settings, coding, moments, solution.high, infer)
+    rank = factor.rank + coding.n_groups - 1
+    if coding.absorbed >= 0:
+        return LeastSquaresFit(model, rank)
+    if moments.rows <= design.n_terms + 1:
+        terms = factor.root[:, : design.n_terms] / coding.scale
+        return LeastSquaresFit(model, rank, _spectrum(terms, moments.rows))
+    return LeastSquaresFit(model, rank, None, Tally.after_fit(design, factor, solution, settings))
+
+
+def _spectrum(root: Floats, rows: int) -> Floats:
+    return np.asarray(np.linalg.svdvals(root)[:rows], np.float64)
+
+
+def _iterated(design: Design, settings: LeastSquaresSettings) -> Model:
+    if settings.covariance != "classical":
+        raise ValueError(
+            f"With {design.n_terms:,} sparse terms there are no standard errors, so leave "
+            "covariance unset."
+        )
+    coding, moments = design.coding, design.moments
+    solver = IterativeSolver(design, np.zeros((len(coding.target_scale), design.n_terms)))
+    warn_of_collinearity(coding, moments, design.centred.totals, solver.entangled, settings.tol)
+    return assemble("least-squares", settings, coding, moments, refine(design, solver).high)

@@ -1,0 +1,146 @@
+"""Newton's method on the logistic loss."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from masame._core import Curvature
+from masame.data.cells import Floats
+from masame.fit.linear.block import Block
+from masame.fit.linear.design import Blocks
+from masame.fit.linear.factor import EPSILON
+from masame.fit.linear.iterative import conjugate_gradients
+
+# Past this many unknowns, conjugate gradients beat forming and factoring the Hessian.
+MOST_DIRECT_UNKNOWNS = 2000
+_Sums = tuple[float, Floats, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """`theta` has a row for each class but the first; its last column is the intercept."""
+
+    theta: Floats
+    loss: float
+    gradient: Floats
+    curvature: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Minus the log-likelihood of blocks less `centre`, plus ½ Σ mixing[k, l] θₖᵀ penalty θₗ.
+
+    `penalty` is a matrix, or the diagonal of one. Steps are combinations of the columns of
+    `basis`, which keeps them out of collinear directions. Without one they are found by conjugate
+    gradients, in the coefficients marked `free`. `reach` is the magnitude of each centred term.
+    """
+
+    blocks: Blocks
+    centre: Floats
+    penalty: Floats
+    mixing: Floats
+    basis: Floats | None
+    free: Floats
+    reach: Floats
+
+    def at(self, theta: Floats) -> Point:
+        wanted = Curvature.DIAGONAL if self.basis is None else Curvature.FULL
+        loss, gradient, curvature = self._pass(theta, wanted)
+        pull = self._penalty_times(theta)
+        return Point(theta, loss + (theta * pull).sum() / 2, gradient + pull, curvature)
+
+    def step_from(self, point: Point, accuracy: float) -> Floats:
+        if self.basis is None:
+            return self._iterated_step(point, accuracy)
+        wanted = -(point.gradient @ self.basis)
+        step = _solve_definite(self.hessian(point), wanted.ravel())
+        return step.reshape(wanted.shape) @ self.basis.T
+
+    def hessian(self, point: Point) -> Floats:
+        """In the coordinates of `basis`."""
+        assert self.basis is not None
+        equations, (width, rank) = len(point.theta), self.basis.shape
+        squares = point.curvature.reshape(equations, width, equations, width).transpose(0, 2, 1, 3)
+        penalty = self.penalty if self.penalty.ndim == 2 else np.diag(self.penalty)
+        reduced = self.basis.T @ (squares + self.mixing[:, :, None, None] * penalty) @ self.basis
+        return reduced.transpose(0, 2, 1, 3).reshape(equations * rank, equations * rank)
+
+    def _iterated_step(self, point: Point, accuracy: float) -> Floats:
+        def times(direction: Floats) -> Floats:
+            response = self._pass(point.theta, Curvature.ALONG, direction)[2]
+            return response.reshape(direction.shape) + self._penalty_times(direction)
+
+        penalty = self.penalty if self.penalty.ndim == 1 else self.penalty.diagonal()
+        diagonal = point.curvature.reshape(point.theta.shape) + self.mixing[0, 0] * penalty
+        scaling = self.free / np.where(diagonal > 0, diagonal, np.inf)
+        return conjugate_gradients(times, -point.gradient, scaling, accuracy, 1000)[0]
+
+    def _penalty_times(self, theta: Floats) -> Floats:
+        return self.mixing @ (
+            theta @ self.penalty if self.penalty.ndim == 2 else theta * self.penalty
+        )
+
+    def _pass(self, theta: Floats, wanted: Curvature, direction: Floats | None = None) -> _Sums:
+        measure = partial(
+            _sums, centre=self.centre, theta=theta, wanted=wanted.name, along=direction
+        )
+        return self.blocks.reduce(measure, _add_sums)
+
+
+def _sums(block: Block, centre: Floats, theta: Floats, wanted: str, along: Floats | None) -> _Sums:
+    return block.core.logistic_pass(block.classes, centre, theta, Curvature[wanted], along)
+
+
+def _add_sums(first: _Sums, second: _Sums) -> _Sums:
+    return first[0] + second[0], first[1] + second[1], first[2] + second[2]
+
+
+def _solve_definite(matrix: Floats, wanted: Floats) -> Floats:
+    """The ridge at the level of rounding keeps a flat direction from giving a wild step."""
+    unit = 1 / np.sqrt(np.maximum(matrix.diagonal(), np.finfo(np.float64).tiny))
+    scaled = matrix * unit[:, None] * unit
+    scaled.flat[:: len(matrix) + 1] += 4 * EPSILON * len(matrix)
+    return unit * np.linalg.solve(scaled, unit * wanted)
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """`adrift` is the last step, if the loss had stopped falling while the steps stayed long."""
+
+    theta: Floats
+    iterations: int
+    converged: bool
+    adrift: Floats | None = None
+
+
+def minimize(objective: Objective, start: Floats, tolerance: float, most: int) -> Descent:
+    """Stops when no term of a step moves any row's log-odds by more than `tolerance`.
+
+    That step is still taken, and convergence is quadratic, so the error is near its square.
+    """
+    point = objective.at(start)
+    first_loss, penalized, accuracy = point.loss, objective.penalty.any(), 0.1
+    for iteration in range(1, most + 1):
+        step = objective.step_from(point, accuracy)
+        movement = float((np.abs(step) * objective.reach).max())
+        fall = -float((step * point.gradient).sum())
+        if movement <= tolerance:
+            return Descent(point.theta + step, iteration, True)
+        if fall <= 1e-14 * (point.loss if penalized else first_loss):
+            if penalized or movement < 0.05:
+                return Descent(point.theta + step, iteration, True)
+            return Descent(point.theta, iteration, True, step)
+        point = _line_search(objective, point, step, fall)
+        accuracy = min(0.1, max((fall / first_loss) ** 0.25, 1e-4))
+    return Descent(point.theta, most, False)
+
+
+def _line_search(objective: Objective, point: Point, step: Floats, fall: float) -> Point:
+    rounding = 1e-12 * point.loss
+    for halvings in range(60):
+        length = 0.5**halvings
+        trial = objective.at(point.theta + length * step)
+        if trial.loss <= point.loss - 1e-4 * length * fall + rounding:
+            return trial
+    return point

@@ -1,0 +1,104 @@
+"""Iterative refinement: Newton steps on least squares, with gradients of twice the precision.
+
+A factorisation in float64 gives a solution whose error is some share of its size. Solving again
+for the gradient that is left removes all but that share of the error, and so on, until what
+limits the digits is the gradient's own accuracy. That is why the core computes it in
+double-double, and why the coefficients are carried in two parts until the end.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from masame.data.cells import Floats
+from masame.fit.linear.block import Block
+from masame.fit.linear.design import Design
+from masame.fit.linear.factor import EPSILON
+
+_MOST_PASSES = 12
+
+
+class Solver(Protocol):
+    """An approximate inverse of the centred cross-products. `Factor` documents the members."""
+
+    @property
+    def contraction(self) -> float: ...
+    @property
+    def sensitivity(self) -> Floats: ...
+    def start(self) -> Floats: ...
+    def solve(self, gradient: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`high` + `low` is targets × (written terms, then groups' intercepts)."""
+
+    high: Floats
+    low: Floats
+    residual_squares: Floats
+    passes: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Misfit:
+    high: Floats
+    low: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, block: Block, high: Floats, low: Floats) -> "_Misfit":
+        return cls(*block.core.residuals(high, low)[:3])
+
+    def merge(self, other: "_Misfit") -> "_Misfit":
+        high, low = _add(self.high, self.low + other.low, other.high)
+        return _Misfit(high, low, self.squares + other.squares)
+
+
+def with_intercepts(slopes: Floats, centres: Floats) -> Floats:
+    """Each group's equation passes through the group's centre."""
+    count = slopes.shape[1]
+    return np.hstack([slopes, centres[:, count:].T - slopes @ centres[:, :count].T])
+
+
+def refine(design: Design, solver: Solver, penalty: Floats | float = 0.0) -> Solution:
+    """One pass settles a well-conditioned problem, and gives its residuals' exact size."""
+    count, centred = design.n_terms, design.centred
+    centres, target_sizes = centred.centres[:, :count], design.moments.sizes[count:, None]
+    high = with_intercepts(solver.start(), centred.centres)
+    low, previous = np.zeros_like(high), np.full((len(high), 1), np.inf)
+    sensitivity = np.atleast_2d(solver.sensitivity)
+    lever = np.sqrt(centred.inverse_weights) + sensitivity @ np.abs(centres.T)
+    sensitivity = np.hstack([sensitivity, lever])
+    # Below this a coefficient changes the fit by less than the last digit of the target does.
+    negligible = EPSILON * target_sizes * sensitivity
+    for passes in range(1, _MOST_PASSES + 1):  # noqa: B007
+        misfit = design.blocks.reduce(partial(_Misfit.of, high=high, low=low), _Misfit.merge)
+        by_group = misfit.high[:, count:]
+        gradient = misfit.high[:, :count] - by_group @ centres - penalty * high[:, :count]
+        slopes, levels = solver.solve(gradient), by_group * centred.inverse_weights
+        fall = (slopes * gradient).sum(axis=1) + (levels * by_group).sum(axis=1)
+        high, low = _add(high, low, np.hstack([slopes, levels - slopes @ centres.T]))
+        size = np.sqrt(np.abs(fall))[:, None]
+        error = solver.contraction * size * sensitivity
+        settled = error <= EPSILON * np.maximum(np.abs(high), negligible)
+        if (settled | (size > previous / 2)).all():
+            break
+        previous = size
+    noise = np.abs(high) <= 1e-12 * negligible
+    high[noise] = low[noise] = 0
+    squares = misfit.squares - fall
+    exact = squares <= solver.contraction * fall + (EPSILON**1.5 * target_sizes[:, 0]) ** 2
+    return Solution(high, low, np.where(exact, 0.0, squares), passes)
+
+
+def _add(high: Floats, low: Floats, step: Floats) -> tuple[Floats, Floats]:
+    total, error = _two_sum(high, step)
+    return _two_sum(total, error + low)
+
+
+def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    total = a + b
+    taken = total - a
+    return total, (a - (total - taken)) + (b - taken)

@@ -1,0 +1,85 @@
+"""Least squares with a penalty of alpha × the sum of squared coefficients."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from masame.data.cells import Floats
+from masame.data.table import Table
+from masame.fit.linear.assembly import assemble
+from masame.fit.linear.design import Design, Rows, prepare, present
+from masame.fit.linear.factor import by_cholesky, factorize
+from masame.fit.linear.iterative import IterativeSolver
+from masame.fit.linear.refinement import Solver, refine
+from masame.fit.linear.settings import COLLINEAR, RidgeSettings
+from masame.fit.linear.solvers import (
+    OnePerTarget,
+    needs_iteration,
+    non_negative,
+    refuse_constraint,
+    warn_of_collinearity,
+)
+from masame.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeFit:
+    model: Model
+    passes: int
+    iterated: bool
+
+
+def fit_ridge(rows: Table | Rows, settings: RidgeSettings) -> Model:
+    return solve_ridge(prepare_ridge(rows, settings), settings).model
+
+
+def prepare_ridge(rows: Table | Rows, settings: RidgeSettings) -> Design:
+    return prepare(present(rows), settings, penalized=bool(np.all(settings.alpha)))
+
+
+def ridge_path(table: Table, settings: RidgeSettings, alphas: Sequence[float]) -> Iterator[Model]:
+    """A model for each penalty, all from the same moments."""
+    design = prepare_ridge(table, replace(settings, alpha=min(alphas)))
+    return (solve_ridge(design, replace(settings, alpha=alpha)).model for alpha in alphas)
+
+
+def solve_ridge(design: Design, settings: RidgeSettings) -> RidgeFit:
+    targets = len(design.coding.target_scale)
+    alphas = np.ravel(np.asarray(settings.alpha, dtype=np.float64))
+    if len(alphas) not in (1, targets):
+        raise ValueError(
+            f"alpha has {len(alphas)} penalties but y has {targets} columns. Give one penalty, "
+            "or one for each. RidgeCV chooses among several."
+        )
+    scale = design.coding.scale
+    with np.errstate(over="ignore"):
+        penalties = np.minimum(np.resize(alphas, targets)[:, None] * scale * scale, 1e300)
+    solution = refine(design, _solver(design, penalties, settings), penalties)
+    if settings.positive:
+        slopes = solution.high[:, : design.n_terms]
+        np.maximum(slopes, 0, out=slopes)
+    model = assemble("ridge", settings, design.coding, design.moments, solution.high)
+    return RidgeFit(model, solution.passes, needs_iteration(design))
+
+
+def _solver(design: Design, penalties: Floats, settings: RidgeSettings) -> Solver:
+    coding, moments = design.coding, design.moments
+    if settings.positive:
+        refuse_constraint(design)
+        plain = by_cholesky(design, COLLINEAR)
+        root = design.root if plain is None else plain.root
+        return non_negative(root, moments.sizes[: design.n_terms], COLLINEAR, penalties)
+    if needs_iteration(design):
+        return IterativeSolver(design, penalties, settings.tol, settings.max_iter)
+    distinct = {penalty.tobytes(): penalty for penalty in penalties}
+    factors = {key: factorize(design, COLLINEAR, penalty) for key, penalty in distinct.items()}
+    for factor in factors.values():
+        if factor.entangled.any() and not np.all(settings.alpha):
+            warn_of_collinearity(
+                coding, moments, design.centred.totals, factor.entangled, COLLINEAR
+            )
+            break
+    if len(factors) == 1:
+        return factor
+    return OnePerTarget([factors[penalty.tobytes()] for penalty in penalties])

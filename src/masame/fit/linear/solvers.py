@@ -1,0 +1,106 @@
+"""Which solver suits a problem, and what to tell the user when its terms are collinear."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.cells import Floats
+from masame.data.notes import listed, note, quoted
+from masame.fit.linear.coding import Coding
+from masame.fit.linear.design import MOST_DIRECT_TERMS, Design
+from masame.fit.linear.factor import Factor, by_root
+from masame.fit.linear.moments import Moments, merge_roots
+
+
+@dataclass(frozen=True, eq=False)
+class OnePerTarget:
+    """A solver for targets whose penalties or constraints differ."""
+
+    factors: Sequence[Factor]
+
+    @property
+    def contraction(self) -> float:
+        return max(factor.contraction for factor in self.factors)
+
+    @property
+    def sensitivity(self) -> Floats:
+        return np.array([factor.sensitivity for factor in self.factors])
+
+    def start(self) -> Floats:
+        return np.array([f.whitener @ f.projected[:, k] for k, f in enumerate(self.factors)])
+
+    def solve(self, gradient: Floats) -> Floats:
+        return np.array([f.solve(row) for f, row in zip(self.factors, gradient, strict=True)])
+
+
+def needs_iteration(design: Design) -> bool:
+    return design.is_sparse and design.n_terms > MOST_DIRECT_TERMS
+
+
+def refuse_constraint(design: Design) -> None:
+    if needs_iteration(design):
+        raise ValueError(
+            f"positive=True is not supported for sparse data of more than {MOST_DIRECT_TERMS:,} "
+            f"terms, and this has {design.n_terms:,}. Use fewer columns or levels."
+        )
+
+
+def non_negative(
+    root: Floats, sizes: Floats, tolerance: float, penalties: Floats | None = None
+) -> OnePerTarget:
+    """Finds which coefficients are free of the bound. On those it is ordinary least squares."""
+    from scipy.optimize import nnls
+
+    count, factors = len(sizes), []
+    for k in range(root.shape[1] - count):
+        own = root
+        if penalties is not None:
+            own = merge_roots(root, np.eye(count, root.shape[1]) * np.sqrt(penalties[k])[:, None])
+        norms, target = np.linalg.norm(own[:, :count], axis=0), own[:, count + k]
+        free = norms > tolerance * sizes
+        if free.any() and target.any():
+            scaled = own[:, :count][:, free] / norms[free]
+            free[free] = nnls(scaled, target / np.linalg.norm(target), maxiter=30 * count)[0] > 0
+        factor = by_root(
+            np.hstack([own[:, :count][:, free], own[:, count:]]), sizes[free], tolerance
+        )
+        whitener = np.zeros((count, factor.rank))
+        whitener[free] = factor.whitener
+        factors.append(replace(factor, whitener=whitener))
+    return OnePerTarget(factors)
+
+
+def warn_of_collinearity(
+    coding: Coding, moments: Moments, totals: Floats, entangled: NDArray[np.bool_], tolerance: float
+) -> None:
+    """`totals` are the terms' squares about their means, or about zero without an intercept."""
+    count = len(entangled)
+    flat = entangled & (totals[:count] <= (tolerance * moments.sizes[:count]) ** 2)
+    termless = [j for j in coding.references if coding.column[coding.terms_of(j)].size == 0]
+    if names := coding.names_of(flat) + [coding.schema.columns[j].name for j in termless]:
+        subject = (
+            f"Column {listed(names)} is" if len(names) == 1 else f"Columns {listed(names)} are"
+        )
+        note(f"{subject} constant, which says nothing about the target, so the fit ignores that.")
+    if not (names := coding.names_of(entangled & ~flat)):
+        return
+    if moments.rows <= len(coding.column):
+        note(
+            f"There are {len(coding.column):,} terms but only {moments.rows:,} rows, so the "
+            f"coefficients of {listed(names, 10)} are not determined (collinear). Of the many "
+            "best fits this is the smallest in scaled columns. Ridge suits such data."
+        )
+        return
+    if coding.absorbed >= 0:
+        others = f", with each other or with {quoted(coding.schema.names[coding.absorbed])}"
+    else:
+        others = ""
+    subject = (
+        f"Column {listed(names)} is" if len(names) == 1 else f"Columns {listed(names, 10)} are"
+    )
+    note(
+        f"{subject} collinear{others}: the data cannot tell their effects apart. Predictions are "
+        "sound, but those coefficients are one choice of many. Drop a column to read them."
+    )

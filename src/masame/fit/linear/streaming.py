@@ -1,0 +1,220 @@
+"""Least squares on rows that arrive in batches and are seen once.
+
+Each batch's triangular factor is merged into the tally's. A batch can bring a new level, a first
+gap, another commonest level or another mean to fill gaps with. The new terms are then sums of
+multiples of the old, so the tally is carried over exactly.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from masame.data.cells import Floats, in_level_order, read_cells
+from masame.data.columns import as_category, encode, match_labels
+from masame.data.notes import note
+from masame.data.schema import Column, Schema
+from masame.data.sources import source_of
+from masame.data.table import Table, make_table
+from masame.data.target import read_target, read_weights
+from masame.data.threads import thread_count
+from masame.fit.linear.assembly import assemble
+from masame.fit.linear.block import Block
+from masame.fit.linear.census import Census
+from masame.fit.linear.coding import Coding
+from masame.fit.linear.factor import EPSILON, Factor, by_root
+from masame.fit.linear.least_squares import LeastSquaresFit
+from masame.fit.linear.moments import Centred, Moments, merge_roots, triangle_of
+from masame.fit.linear.refinement import with_intercepts
+from masame.fit.linear.settings import LeastSquaresSettings
+from masame.fit.linear.solvers import non_negative, warn_of_collinearity
+from masame.fit.linear.tally import Tally
+from masame.fit.linear.uncertainty import least_squares_inference
+from masame.model.terms import TermKind
+
+WANTED_DIGITS = 12
+MOST_TERMS = 5000
+
+
+def next_batch(tally: Tally | None, X: Any, y: Any, sample_weight: Any, owner: str) -> Table:
+    """A batch under the tally's schema, widened by any new levels."""
+    if tally is None:
+        return make_table(X, y, sample_weight, classify=False)
+    schema = _with_new_levels(tally.coding.schema, X)
+    values = encode(schema, X, owner)
+    outputs, target, _ = read_target(y, values.shape[0], classify=False)
+    if len(outputs) != len(schema.outputs):
+        raise ValueError(
+            f"y has {len(outputs)} columns, but earlier batches had {len(schema.outputs)}."
+        )
+    order = match_labels([o.name for o in schema.outputs], [o.name for o in outputs])
+    target = target if -1 in order else np.ascontiguousarray(target[:, order])
+    absent = len(target) == 0 or (sample_weight is not None and not np.any(sample_weight))
+    weights = np.zeros(len(target)) if absent else read_weights(sample_weight, len(target))
+    return Table(schema, values, target, weights)
+
+
+def add_batch(tally: Tally | None, table: Table, settings: LeastSquaresSettings) -> LeastSquaresFit:
+    if settings.covariance != "classical":
+        raise ValueError(
+            f'partial_fit cannot give covariance="{settings.covariance}": robust errors need a '
+            'second pass over the rows. Use fit, or covariance="classical".'
+        )
+    if tally is not None and tally.is_centred != settings.fit_intercept:
+        raise ValueError("fit_intercept cannot change between batches. Start again with clone.")
+    table = table.without_weightless()
+    if table.n_rows or tally is None:
+        tally = _merged(tally, table, settings)
+    return _solved(tally, settings)
+
+
+def _with_new_levels(schema: Schema, X: Any) -> Schema:
+    source, columns = source_of(X), list(schema.columns)
+    by_name = source.names is not None and schema.named
+    positions = match_labels(schema.names, source.names or []) if by_name else range(source.width)
+    for j, (column, position) in enumerate(zip(columns, positions, strict=False)):
+        blank = column.low is None and not column.levels
+        if position < 0 or not (column.is_category or blank) or source.matrix is not None:
+            continue
+        cells = read_cells(source.column(position), column.name)
+        if blank:  # Only now does the column show what it holds.
+            columns[j] = Column(column.name, cells.kind, cells.levels, time_zone=cells.time_zone)
+            continue
+        levels = as_category(cells, column.name).levels
+        found = zip(levels, match_labels(levels, column.levels), strict=True)
+        every = in_level_order([*column.levels, *(level for level, code in found if code < 0)])
+        columns[j] = msgspec.structs.replace(column, levels=tuple(every))
+    return msgspec.structs.replace(schema, columns=tuple(columns))
+
+
+def _merged(tally: Tally | None, table: Table, settings: LeastSquaresSettings) -> Tally:
+    threads = thread_count(settings.n_jobs)
+    census = Census.of(table, threads)
+    if tally is not None:
+        census = _census_under(table.schema, tally.coding).merge(census)
+    coding = Coding.of(table.schema, census, settings)
+    if len(coding.column) > MOST_TERMS:
+        raise ValueError(
+            f"partial_fit keeps a square table of its terms, and takes at most {MOST_TERMS:,}. "
+            f"These rows have {len(coding.column):,}: use fit, on Dask data if they are too many."
+        )
+    block = Block.of(table, coding, threads)
+    moments = Moments.of(block, diagonal_only=True)
+    moments = replace(moments, lows=np.empty(0), highs=np.empty(0))
+    root = triangle_of(block, moments.centred(settings.fit_intercept).centres)
+    if tally is None:
+        return Tally(coding, moments, root, settings.fit_intercept)
+    tally = _translated(tally, coding)
+    between = [tally.moments.between(moments)[None, :]] if settings.fit_intercept else []
+    root = merge_roots(tally.root, root, *between)
+    return Tally(coding, tally.moments.merge(moments), root, settings.fit_intercept)
+
+
+def _census_under(schema: Schema, old: Coding) -> Census:
+    levels = {}
+    for j, count in enumerate(schema.level_counts):
+        if count:
+            levels[j], known = np.zeros(count + 1), old.schema.columns[j].levels
+            weights = old.census.levels.get(j)
+            if weights is not None and known:
+                levels[j][match_labels(known, schema.columns[j].levels)] = weights[:-1]
+            levels[j][-1] = weights[-1] if weights is not None else old.census.weight
+    return replace(old.census, levels=levels)
+
+
+def _translated(tally: Tally, new: Coding) -> Tally:
+    """[old terms, targets] × mapping + constant = [new terms, targets]."""
+    old, moments = tally.coding, tally.moments
+    mapping, constant = _mapping(old, new)
+    root, centre = tally.root, moments.centre @ mapping + constant
+    sums = np.append(moments.group_sums[0, :-1] @ mapping, moments.weight)[None, :]
+    if tally.is_centred:
+        root = root @ mapping
+        squares = np.einsum("ij,ij->j", root, root)
+    elif constant.any():
+        raise ValueError(
+            "The commonest level has changed, and without an intercept that changes the model. "
+            "Give each category a reference= level that the first batch has."
+        )
+    else:
+        root, squares = root @ mapping, moments.squares @ mapping**2
+    none = np.empty(0)
+    moved = Moments(
+        moments.rows, moments.log_weights, centre, sums, None, squares, squares, none, none
+    )
+    return Tally(new, moved, root, tally.is_centred)
+
+
+def _mapping(old: Coding, new: Coding) -> tuple[Floats, Floats]:
+    before, after, targets = len(old.column), len(new.column), len(new.target_scale)
+    mapping, constant = np.zeros((before + targets, after + targets)), np.zeros(after + targets)
+    mapping[before:, after:] = np.diag(new.target_scale / old.target_scale)
+    known = {key: term for term, key in enumerate(_keys(old))}
+    old_fills, new_fills = old.census.means, new.census.means
+    for term, (j, kind, label) in enumerate(_keys(new)):
+        if (source := known.get((j, kind, label))) is not None:
+            mapping[source, term] = new.scale[term] / old.scale[source]
+        if kind == TermKind.VALUE and (gaps := known.get((j, TermKind.MISSING, None))) is not None:
+            mapping[gaps, term] = (new_fills[j] - old_fills[j]) * new.scale[term]
+        levels = old.schema.columns[j].levels
+        if kind == TermKind.LEVEL and levels and label == levels[old.references[j]]:
+            mapping[old.terms_of(j), term], constant[term] = -1, 1
+    return mapping, constant
+
+
+def _keys(coding: Coding) -> list[tuple[int, int, object]]:
+    columns = coding.schema.columns
+    parts = zip(coding.column.tolist(), coding.kind.tolist(), coding.level.tolist(), strict=True)
+    return [(j, kind, columns[j].levels[level] if level >= 0 else None) for j, kind, level in parts]
+
+
+def _solved(tally: Tally, settings: LeastSquaresSettings) -> LeastSquaresFit:
+    coding, moments, count = tally.coding, tally.moments, len(tally.coding.column)
+    centred, sizes = moments.centred(settings.fit_intercept), moments.sizes[:count]
+    factor = by_root(tally.root, sizes, settings.tol)
+    warn_of_collinearity(coding, moments, centred.totals, factor.entangled, settings.tol)
+    slopes = factor.start()
+    left = tally.root[:, count:] - tally.root[:, :count] @ slopes.T
+    squares = np.einsum("ij,ij->j", left, left)
+    digits = _trusted_digits(factor, centred, with_intercepts(slopes, centred.centres), squares)
+    if digits < WANTED_DIGITS:
+        note(
+            f"partial_fit sees each row once, and on these ill-conditioned columns that leaves "
+            f"about {max(math.floor(digits), 0)} correct digits, fewer than {WANTED_DIGITS}. "
+            "fit refines them; centring the columns also helps."
+        )
+    infer = partial(
+        least_squares_inference, coding, moments, centred, factor, squares, settings, None
+    )
+    if settings.positive:
+        slopes = np.maximum(non_negative(tally.root, sizes, settings.tol).start(), 0)
+    theta = with_intercepts(slopes, centred.centres)
+    model = assemble(
+        "least-squares", settings, coding, moments, theta, None if settings.positive else infer
+    )
+    return LeastSquaresFit(model, factor.rank, None, tally)
+
+
+def _trusted_digits(factor: Factor, centred: Centred, theta: Floats, squares: Floats) -> float:
+    """The digits of the worst coefficient, by first-order perturbation theory.
+
+    QR solves a problem whose columns are each off by about ε of their norm. That moves the fitted
+    values by ε Σ|θ| × norm, and turns the columns toward the residuals by ε × the condition.
+    """
+    count = len(factor.whitener)
+    slopes, norms, centre = theta[:, :count], np.sqrt(centred.totals), centred.centres[0]
+    condition = np.linalg.norm(factor.sensitivity * norms[:count])
+    reach = np.hypot(np.linalg.norm(slopes * norms[:count], axis=1), norms[count:])
+    noise = EPSILON * (reach + condition * np.sqrt(squares))[:, None]
+    lever = np.sqrt(centred.inverse_weights + np.sum((centre[:count] @ factor.whitener) ** 2))
+    error = noise * np.append(factor.sensitivity, lever)
+    error[:, -1] += EPSILON / 2 * np.linalg.norm(slopes * centre[:count], axis=1)
+    # A coefficient that adds next to nothing to the fit has no digits to lose.
+    floor = 0.01 * np.sqrt(squares)[:, None] * np.append(factor.sensitivity, lever)
+    matters = np.abs(theta) > 100 * error
+    each = error[matters] / np.maximum(np.abs(theta), floor)[matters]
+    overall = condition * noise[reach > 0, 0] / reach[reach > 0]
+    return -math.log10(max(each.max(initial=EPSILON), overall.max(initial=EPSILON)))

@@ -1,0 +1,210 @@
+"""Standard errors. model/inference.py has the algebra; here its parts are measured."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from masame.data.cells import Floats
+from masame.data.notes import note
+from masame.fit.linear.block import Block
+from masame.fit.linear.coding import Coding
+from masame.fit.linear.design import MOST_DIRECT_TERMS, Design
+from masame.fit.linear.factor import EPSILON, Factor
+from masame.fit.linear.moments import Centred, Moments
+from masame.fit.linear.refinement import Solution
+from masame.fit.linear.settings import LeastSquaresSettings
+from masame.model.inference import Geometry, Inference, Residuals, Sandwich, variance_of
+
+
+@dataclass(frozen=True, eq=False)
+class RobustParts:
+    """The arrays of `Sandwich`, with targets along the first axis, not yet divided by σ²."""
+
+    own: Floats
+    cross: Floats
+    meat: Floats
+    pinned_rows: int
+
+    @classmethod
+    def of(
+        cls,
+        block: Block,
+        centres: Floats,
+        inverse_weights: Floats,
+        whitener: Floats,
+        solution: Solution,
+        by_leverage: bool,
+    ) -> "RobustParts":
+        residuals = block.core.residuals(solution.high, solution.low, keep_values=True)[3]
+        targets, groups, (count, rank) = residuals.shape[1], len(centres), whitener.shape
+        own, cross = np.zeros((targets, groups)), np.zeros((targets, groups, rank))
+        meat, pinned = np.zeros((targets, rank, rank)), 0
+        for rows, centred in block.centred(centres):
+            z, group = centred[:, :count] @ whitener, block.groups_of(rows)
+            root = np.sqrt(block.weights_of(rows))
+            errors, share = residuals[rows] * root[:, None], root * inverse_weights[group]
+            if by_leverage:
+                slack = 1 - root * share - np.einsum("ij,ij->i", z, z)
+                pinned += int(np.count_nonzero(slack < 1e-10))
+                errors /= np.where(slack < 1e-10, np.inf, slack)[:, None]
+            for k, error in enumerate(errors.T):
+                on_slopes, on_level = z * error[:, None], share * error
+                meat[k] += on_slopes.T @ on_slopes
+                own[k] += np.bincount(group, on_level**2, groups)
+                if groups == 1:
+                    cross[k, 0] += on_level @ on_slopes
+                else:
+                    np.add.at(cross[k], group, on_slopes * on_level[:, None])
+        return cls(own, cross, meat, pinned)
+
+    def merge(self, other: "RobustParts") -> "RobustParts":
+        return RobustParts(
+            self.own + other.own,
+            self.cross + other.cross,
+            self.meat + other.meat,
+            self.pinned_rows + other.pinned_rows,
+        )
+
+
+def robust_parts(
+    design: Design, factor: Factor, solution: Solution, covariance: str
+) -> RobustParts | None:
+    if covariance == "classical":
+        return None
+    measure = partial(
+        RobustParts.of,
+        centres=design.centred.centres,
+        inverse_weights=design.centred.inverse_weights,
+        whitener=factor.whitener,
+        solution=solution,
+        by_leverage=covariance == "HC3",
+    )
+    parts = design.blocks.reduce(measure, RobustParts.merge)
+    if parts.pinned_rows:
+        note(
+            f"The fit passes through {parts.pinned_rows:,} of the rows whatever their target (a "
+            "level seen once does this). HC3 cannot measure their noise, so the standard errors "
+            "of coefficients that rest on them are too small."
+        )
+    return parts
+
+
+def least_squares_inference(
+    coding: Coding,
+    moments: Moments,
+    centred: Centred,
+    factor: Factor,
+    residual_squares: Floats,
+    settings: LeastSquaresSettings,
+    robust: RobustParts | None,
+    estimated: list[int],
+) -> Inference:
+    count, rows = coding.n_written, moments.rows
+    rank = min(factor.rank + coding.n_groups * bool(settings.fit_intercept), rows)
+    classical = _unit_errors(coding, centred, factor, centred.inverse_weights)
+    errors, residuals = [], []
+    for k, unit in enumerate(coding.target_scale.tolist()):
+        variance = residual_squares[k] / (rows - rank) if rows > rank else np.nan
+        relative, sandwich, wald = classical, None, None
+        if robust is not None and variance > 0:
+            inflation = (rows / (rows - rank) if settings.covariance == "HC1" else 1) / variance
+            parts = [part[k] * inflation for part in (robust.own, robust.cross, robust.meat)]
+            relative = _unit_errors(coding, centred, factor, *parts)
+            sandwich = Sandwich(*(part.tolist() for part in parts))
+            if coding.absorbed < 0:
+                wald = _wald(factor.projected[:, k] / np.sqrt(variance), parts[2])
+        errors.append(coefficient_errors(coding, factor, relative * np.sqrt(variance), unit))
+        total = float(np.sqrt(centred.totals[count + k]))
+        total *= total > 4 * EPSILON * moments.sizes[count + k]
+        norm = float(np.sqrt(residual_squares[k]))
+        residuals.append(Residuals(norm / unit, float(total) / unit, sandwich, wald))
+    return Inference(
+        terms=estimated,
+        has_intercept=bool(settings.fit_intercept),
+        rows=rows,
+        rank=rank,
+        std_errors=errors,
+        inflation=variance_inflation(coding, moments, centred, factor),
+        geometry=geometry_of(coding, centred, factor) if rows > rank else None,
+        covariance=settings.covariance,  # type: ignore[arg-type]
+        log_weights=moments.log_weights,
+        residuals=residuals,
+    )
+
+
+def coefficient_errors(
+    coding: Coding, factor: Factor, errors: Floats, unit: float = 1.0
+) -> list[float | None]:
+    """Those of the intercept and the scaled terms in the user's units; None where undetermined."""
+    with np.errstate(over="ignore"):
+        errors = errors * (np.concatenate([[1.0], coding.scale]) / unit)
+    errors[1:][coding.written] = np.where(factor.entangled, np.nan, errors[1:][coding.written])
+    return _finite_or_none(errors)
+
+
+def variance_inflation(
+    coding: Coding, moments: Moments, centred: Centred, factor: Factor
+) -> list[float | None]:
+    """A coefficient's variance over what it would be if the other terms were unrelated to it."""
+    squares = np.where(factor.entangled, np.nan, centred.totals[: coding.n_written])
+    if coding.absorbed < 0:
+        return _finite_or_none(factor.sensitivity**2 * squares)
+    shares = coding.shares()
+    totals = moments.weight * shares * (1 - shares)
+    totals[coding.written] = squares
+    errors = _unit_errors(coding, centred, factor, centred.inverse_weights)
+    return _finite_or_none(errors[1:] ** 2 * totals)
+
+
+def geometry_of(coding: Coding, centred: Centred, factor: Factor) -> Geometry | None:
+    count, scale = coding.n_written, coding.scale[coding.written]
+    if count > MOST_DIRECT_TERMS:
+        return None
+    with np.errstate(over="ignore"):
+        whitener = factor.whitener * scale[:, None]
+    if not np.isfinite(whitener).all():
+        return None
+    return Geometry(
+        (centred.centres[:, :count] / scale).tolist(),
+        centred.inverse_weights.tolist(),
+        whitener.tolist(),
+        coding.absorbed if coding.absorbed >= 0 else None,
+    )
+
+
+def _unit_errors(
+    coding: Coding,
+    centred: Centred,
+    factor: Factor,
+    own: Floats,
+    cross: Floats | None = None,
+    meat: Floats | None = None,
+) -> Floats:
+    """The standard errors of the intercept and every term, for residuals of deviation 1.
+
+    The intercept is the first group's equation at zero, and an absorbed level's coefficient is
+    its group's equation less the first's.
+    """
+    centres = centred.centres[:, : coding.n_written]
+    offsets, own = -centres, own.copy()
+    offsets[1:] += centres[0]
+    own[1:] += own[0]
+    if cross is not None:
+        cross = np.vstack([cross[:1], cross[1:] - cross[0]])
+    by_group = np.sqrt(variance_of(offsets @ factor.whitener, own, cross, meat))
+    errors = np.empty(1 + len(coding.column))
+    errors[0], errors[1:][~coding.written] = by_group[0], by_group[1:]
+    errors[1:][coding.written] = np.sqrt(variance_of(factor.whitener, 0.0, None, meat))
+    return errors
+
+
+def _wald(estimate: Floats, covariance: Floats) -> float | None:
+    values, vectors = np.linalg.eigh(covariance)
+    if len(values) == 0 or values[0] <= 1e-12 * values[-1]:
+        return None
+    return float(((estimate @ vectors) ** 2 / values).mean())
+
+
+def _finite_or_none(values: Floats) -> list[float | None]:
+    return [value if value < np.inf else None for value in values.tolist()]

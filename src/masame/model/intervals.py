@@ -1,0 +1,115 @@
+"""Bounds around the predictions of least squares."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.schema import UNSEEN
+from masame.model.inference import Geometry, Inference, Residuals, variance_of
+from masame.model.model import Model, as_model
+from masame.model.summary import critical_value, inference_of
+from masame.model.terms import TermKind, Terms
+
+_Floats = NDArray[np.float64]
+_CELLS_AT_ONCE = 1 << 18
+
+
+def predict_interval(
+    model: Any, X: Any, level: float = 0.95, kind: str = "prediction"
+) -> tuple[_Floats, _Floats]:
+    """Lower and upper bounds for a new row's target ("prediction"), or for its mean ("mean")."""
+    model = as_model(model)
+    return interval_of_encoded(model, model.encode(X), level, kind)
+
+
+def interval_of_encoded(
+    model: Model, values: Any, level: float = 0.95, kind: str = "prediction"
+) -> tuple[_Floats, _Floats]:
+    if kind not in ("prediction", "mean"):
+        raise ValueError(f'kind must be "prediction" or "mean", not {kind!r}.')
+    inference, geometry = _checked(model)
+    reach = critical_value(inference, level) / np.sqrt(inference.rows - inference.rank)
+    middle = model.scores(values)
+    margin = np.empty_like(middle)
+    layout = _Layout(model, inference, geometry)
+    for output, residuals in enumerate(inference.residuals):
+        variance = layout.variances(values, residuals) + (kind == "prediction")
+        margin[:, output] = reach * residuals.norm * np.sqrt(variance)
+    if model.schema.flat:
+        middle, margin = middle[:, 0], margin[:, 0]
+    return middle - margin, middle + margin
+
+
+def _checked(model: Model) -> tuple[Inference, Geometry]:
+    if model.schema.is_classification:
+        raise ValueError("Intervals are for least squares, and this model predicts classes.")
+    inference = inference_of(model)
+    if inference.rows == inference.rank:
+        raise ValueError(
+            "This model has no intervals: it has as many coefficients as training rows, which "
+            "leaves none to measure the noise."
+        )
+    if inference.geometry is None:
+        raise ValueError("This model has no intervals: it has too many terms.")
+    return inference, inference.geometry
+
+
+class _Layout:
+    """Places rows among the training rows. A last group stands for the training mix of levels."""
+
+    def __init__(self, model: Model, inference: Inference, geometry: Geometry) -> None:
+        terms, estimated = model.terms, np.array(inference.terms, dtype=np.intp)
+        self.grouped_by = geometry.grouped_by
+        grouping = terms.column[estimated] == (-1 if self.grouped_by is None else self.grouped_by)
+        self.levels, written = estimated[grouping], estimated[~grouping]
+        self.model = replace(model, terms=_subset(terms, written))
+        self.lacked = np.setdiff1d(np.flatnonzero(terms.kind == TermKind.LEVEL), estimated)
+        self.terms, self.geometry = terms, geometry
+        shares = terms.if_unseen[self.levels]
+        self.shares = np.concatenate([[1 - shares.sum()], shares])
+        self.centres = self._with_mix(np.array(geometry.centres))
+        self.whitener = np.array(geometry.whitener) if len(written) else np.zeros((0, 0))
+
+    def variances(self, values: Any, residuals: Residuals) -> _Floats:
+        """Of each row's predicted mean, for residuals of variance 1."""
+        own, cross, meat = np.array(self.geometry.inverse_weights), None, None
+        if (sandwich := residuals.sandwich) is not None:
+            own, cross = np.array(sandwich.own), self._with_mix(np.array(sandwich.cross))
+            meat = np.reshape(sandwich.meat, (cross.shape[1], cross.shape[1]))
+        own = np.append(own, self.shares**2 @ own)
+        found, step = np.empty(values.shape[0]), _CELLS_AT_ONCE // (len(self.whitener) + 1) + 1
+        for begin in range(0, len(found), step):
+            rows = self._as_training_knew(values[begin : begin + step])
+            group = self._groups(rows)
+            z = (self.model.term_values(0, rows) - self.centres[group]) @ self.whitener
+            own_cross = None if cross is None else cross[group]
+            found[begin : begin + step] = variance_of(z, own[group], own_cross, meat)
+        return found
+
+    def _with_mix(self, by_group: _Floats) -> _Floats:
+        return np.vstack([by_group, self.shares @ by_group])
+
+    def _as_training_knew(self, rows: Any) -> _Floats:
+        rows = np.array(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+        columns, levels = self.terms.column[self.lacked], self.terms.level[self.lacked]
+        for j in np.unique(columns):
+            rows[np.isin(rows[:, j], levels[columns == j]), j] = UNSEEN
+        return rows
+
+    def _groups(self, rows: _Floats) -> NDArray[np.intp]:
+        if self.grouped_by is None:
+            return np.zeros(len(rows), np.intp)
+        count = len(self.model.schema.columns[self.grouped_by].levels)
+        lookup = np.zeros(count + 2, np.intp)  # The levels, then a gap, then an unseen level.
+        lookup[count:] = len(self.shares)
+        is_level = self.terms.kind[self.levels] == TermKind.LEVEL
+        slots = np.where(is_level, self.terms.level[self.levels], count)
+        lookup[slots] = np.arange(1, len(slots) + 1)
+        return lookup[np.nan_to_num(rows[:, self.grouped_by], nan=count).astype(np.intp)]
+
+
+def _subset(terms: Terms, kept: NDArray[np.intp]) -> Terms:
+    chosen = [terms[position] for position in kept.tolist()]
+    return Terms.of(terms.intercept, [0, len(kept)], chosen, terms.coefficient[kept])

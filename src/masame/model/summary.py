@@ -1,0 +1,286 @@
+"""The table of coefficients with their standard errors, and the measures of fit."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.schema import Label
+from masame.model.inference import Geometry, Inference
+from masame.model.model import Model, as_model
+from masame.model.terms import TermKind
+
+_Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Summary:
+    """What `summary()` returns. NaN stands for what the data does not determine.
+
+    The arrays follow `names`, intercept first. With several outputs or more than two classes,
+    they have a row for each of `equations`, and so do the measures that differ between outputs.
+    `distribution` is that of `statistic`: "t" or "z". For classes, R² is McFadden's, and
+    `chi_squared` takes the place of F.
+    """
+
+    equations: list[str]
+    names: NDArray[Any]
+    estimate: _Floats
+    std_error: _Floats
+    statistic: _Floats
+    p_value: _Floats
+    lower: _Floats
+    upper: _Floats
+    variance_inflation: _Floats
+    references: dict[str, Label]
+    level: float
+    covariance: str
+    distribution: str
+    n_rows: int
+    df_model: int
+    df_residual: int
+    condition_number: float
+    r_squared: Any
+    adjusted_r_squared: Any
+    log_likelihood: Any
+    aic: Any
+    bic: Any
+    residual_std: Any = None
+    f_statistic: Any = None
+    f_p_value: Any = None
+    chi_squared: float | None = None
+    chi_squared_p_value: float | None = None
+    odds_ratio: _Floats | None = None
+    odds_ratio_lower: _Floats | None = None
+    odds_ratio_upper: _Floats | None = None
+
+    def __repr__(self) -> str:
+        from masame.model.summary_text import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from masame.model.summary_text import as_html
+
+        return as_html(self)
+
+
+def summarize(model: Any, level: float = 0.95) -> Summary:
+    """`level` is the confidence of `lower` and `upper`."""
+    model = as_model(model)
+    inference = inference_of(model)
+    first = int(not inference.has_intercept)
+    estimate = np.vstack([model.terms.intercept, model.terms.coefficient[inference.terms]]).T
+    if model.link == "softmax":
+        estimate = estimate[1:] - estimate[0]
+    estimate, error = estimate[:, first:], np.array(inference.std_errors, dtype=float)[:, first:]
+    with np.errstate(all="ignore"):
+        statistic, margin = estimate / error, critical_value(inference, level) * error
+        arrays = {
+            "estimate": estimate,
+            "std_error": error,
+            "statistic": statistic,
+            "p_value": _two_sided(inference, statistic),
+            "lower": estimate - margin,
+            "upper": estimate + margin,
+        }
+        if inference.likelihood is None:
+            arrays, measures = arrays | _regression_measures(inference), {}
+        else:
+            odds = {"": "estimate", "_lower": "lower", "_upper": "upper"}
+            arrays |= {f"odds_ratio{end}": np.exp(arrays[name]) for end, name in odds.items()}
+            measures = _likelihood_measures(inference)
+        condition = _condition_number(inference)
+    if len(estimate) == 1:
+        measures |= {name: a[0] if a.ndim == 2 else float(a[0]) for name, a in arrays.items()}
+    names = term_names(model)
+    return Summary(
+        equations=_equation_names(model),
+        names=np.array(["intercept", *(names[t] for t in inference.terms)][first:], dtype=object),
+        variance_inflation=np.array([None, *inference.inflation][first:], dtype=float),
+        references=reference_levels(model),
+        level=float(level),
+        covariance=inference.covariance,
+        distribution="t" if _uses_t(inference) else "z",
+        n_rows=inference.rows,
+        df_model=(inference.rank - inference.has_intercept) * _shared_equations(inference),
+        df_residual=inference.rows - inference.rank * _shared_equations(inference),
+        condition_number=condition,
+        **(arrays | measures),
+    )
+
+
+def inference_of(model: Model) -> Inference:
+    """The model's inference, or an error that says why it has none."""
+    if model.record.inference is not None:
+        return model.record.inference
+    learner, settings = model.record.learner, model.record.settings
+    if learner == "least-squares" and settings.get("positive"):
+        reason = "they do not hold for coefficients that positive=True constrains"
+    elif learner == "least-squares":
+        reason = "it has too many sparse terms to factor"
+    elif learner == "logistic" and isinstance(settings.get("C"), int | float):
+        reason = "a penalty biases its coefficients. Fit LogisticRegression(C=np.inf)"
+    elif learner == "logistic":
+        reason = "its classes are separated, it did not converge, or it has too many terms"
+    else:
+        reason = "only least squares and unpenalised logistic regression, fitted by masame, do"
+    raise ValueError(f"This model has no standard errors or intervals: {reason}.")
+
+
+def critical_value(inference: Inference, level: Any) -> float:
+    """How many standard errors an interval of that confidence reaches to either side."""
+    from scipy.special import ndtri, stdtrit
+
+    if not (isinstance(level, float | np.floating) and 0 < level < 1):
+        raise ValueError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}.")
+    tail, freedom = (1 - float(level)) / 2, inference.rows - inference.rank
+    return -float(stdtrit(freedom, tail) if _uses_t(inference) else ndtri(tail))
+
+
+def term_names(model: Model) -> list[str]:
+    """A name for each term of a linear model."""
+    terms, names = model.terms, []
+    for j, kind, level in zip(
+        *(a.tolist() for a in (terms.column, terms.kind, terms.level)), strict=True
+    ):
+        column = model.schema.columns[j]
+        if kind == TermKind.LEVEL:
+            names.append(f"{column.name} = {column.levels[level]}")
+        else:
+            names.append(column.name if kind == TermKind.VALUE else f"{column.name} is missing")
+    return names
+
+
+def reference_levels(model: Model) -> dict[str, Label]:
+    """For each category of a linear model, the level that has no term."""
+    terms, references = model.terms, {}
+    for j, column in enumerate(model.schema.columns):
+        if column.levels:
+            coded = terms.level[(terms.column == j) & (terms.kind == TermKind.LEVEL)]
+            for level in np.setdiff1d(np.arange(len(column.levels)), coded)[:1]:
+                references[column.name] = column.levels[level]
+    return references
+
+
+def _uses_t(inference: Inference) -> bool:
+    """Robust errors and likelihoods are justified only for many rows, so they use the normal."""
+    return inference.likelihood is None and inference.covariance == "classical"
+
+
+def _shared_equations(inference: Inference) -> int:
+    """Classes are fitted together, and outputs one by one."""
+    return 1 if inference.likelihood is None else len(inference.std_errors)
+
+
+def _two_sided(inference: Inference, statistic: _Floats) -> _Floats:
+    from scipy.special import ndtr, stdtr
+
+    tail = -np.abs(statistic)
+    return 2 * (stdtr(inference.rows - inference.rank, tail) if _uses_t(inference) else ndtr(tail))
+
+
+def _equation_names(model: Model) -> list[str]:
+    if not model.schema.is_classification:
+        return [output.name for output in model.schema.outputs]
+    output = model.schema.outputs[0]
+    return [f"{output.name} = {label} against {output.classes[0]}" for label in output.classes[1:]]
+
+
+def _regression_measures(inference: Inference) -> dict[str, _Floats]:
+    from scipy.special import fdtrc
+
+    rows, rank, constant = inference.rows, inference.rank, inference.has_intercept
+    norm = np.array([residuals.norm for residuals in inference.residuals])
+    total = np.array([residuals.total_norm or np.nan for residuals in inference.residuals])
+    unexplained = np.minimum((norm / total) ** 2, 1)
+    freedom, slopes = (rows - rank) or np.nan, (rank - constant) or np.nan
+    f_statistic = (1 - unexplained) / unexplained * freedom / slopes
+    if inference.covariance != "classical":
+        f_statistic = np.array([residuals.robust_f for residuals in inference.residuals], float)
+    likelihood = inference.log_weights / 2 - rows * (
+        np.log(norm) + (math.log(2 * math.pi / rows) + 1) / 2
+    )
+    return {
+        "r_squared": 1 - unexplained,
+        "adjusted_r_squared": 1 - unexplained * (rows - constant) / freedom,
+        "residual_std": norm / math.sqrt(freedom),
+        "f_statistic": f_statistic,
+        "f_p_value": fdtrc(slopes, freedom, f_statistic),
+        **_information(likelihood, rank, rows),
+    }
+
+
+def _likelihood_measures(inference: Inference) -> dict[str, Any]:
+    from scipy.special import chdtrc
+
+    assert inference.likelihood is not None
+    fitted, null = inference.likelihood.fitted, inference.likelihood.null or math.nan
+    equations = len(inference.std_errors)
+    unknowns, slopes = inference.rank * equations, (inference.rank - 1) * equations
+    # Without an intercept the class shares are not a special case of the model.
+    chi_squared = max(2 * (fitted - null), 0) if inference.has_intercept else math.nan
+    return {
+        "r_squared": 1 - fitted / null,
+        "adjusted_r_squared": 1 - (fitted - unknowns) / null,
+        "chi_squared": chi_squared,
+        "chi_squared_p_value": float(chdtrc(slopes or math.nan, chi_squared)),
+        **_information(fitted, unknowns, inference.rows),
+    }
+
+
+def _information(likelihood: Any, unknowns: int, rows: int) -> dict[str, Any]:
+    return {
+        "log_likelihood": likelihood,
+        "aic": 2 * unknowns - 2 * likelihood,
+        "bic": math.log(rows) * unknowns - 2 * likelihood,
+    }
+
+
+def _condition_number(inference: Inference) -> float:
+    """That of the weighted terms beside a column of ones, in the user's units."""
+    geometry = inference.geometry
+    if inference.rank < len(inference.terms) + inference.has_intercept:
+        return math.inf
+    if geometry is None or not geometry.whitener or len(geometry.whitener[0]) == 0:
+        return 1.0 if not inference.terms else math.nan
+    try:
+        return _extreme_ratio(geometry, inference.has_intercept)
+    except np.linalg.LinAlgError:
+        return math.nan
+
+
+def _extreme_ratio(geometry: Geometry, has_intercept: bool) -> float:
+    """‖R‖ ‖R⁻¹‖ for a root R of the cross-products: each largest singular value is accurate."""
+    whitener = np.array(geometry.whitener)
+    root = np.linalg.inv(whitener)
+    if not has_intercept:
+        return float(np.linalg.norm(root, 2) * np.linalg.norm(whitener, 2))
+    centres, spreads = np.array(geometry.centres), np.sqrt(geometry.inverse_weights)
+    groups = len(centres)
+    # With a for the groups' intercepts (the intercept, plus a level's coefficient) and θ for the
+    # slopes, R gives (a + centres θ) / spreads, and then root θ.
+    by_group = np.column_stack([np.ones(groups), centres]) / spreads[:, None]
+    forward = np.block([[by_group], [np.zeros((len(root), 1)), root]])
+    offsets = np.column_stack([np.zeros(groups), -centres @ whitener])
+    offsets[0, 0] = spreads[0]
+    offsets[1:] -= offsets[0]
+    backward = np.block([[offsets], [np.zeros((len(root), 1)), whitener]])
+    return _largest(forward, 1 / spreads[1:]) * _largest(backward, spreads[1:])
+
+
+def _largest(dense: _Floats, diagonal: _Floats) -> float:
+    """The norm of `dense` beside a column for each level, which is zero but in that level's row."""
+    if len(diagonal) == 0:
+        return float(np.linalg.norm(dense, 2))
+    from scipy.sparse import diags_array, hstack
+    from scipy.sparse.linalg import ArpackError, svds
+
+    levels = diags_array(diagonal, offsets=-1, shape=(len(dense), len(diagonal)))
+    whole, start = hstack([dense, levels], format="csr"), np.ones(len(dense))
+    try:
+        return float(svds(whole, 1, tol=1e-6, v0=start, return_singular_vectors=False)[0])
+    except ArpackError:
+        return math.nan
