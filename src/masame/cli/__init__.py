@@ -1,1 +1,50 @@
-"""The terminal."""
+"""The terminal. Each command imports what it needs when it runs, so that help comes at once."""
+
+from typing import Annotated
+
+import typer
+
+import masame
+from masame.cli import explain, export, fit, inspect, predict, score, show
+from masame.cli.flags import examples
+from masame.cli.terminal import as_command
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=examples(
+        "masame inspect sales.csv",
+        "masame fit sales.csv --target price --out model.json --report report.html",
+        "masame predict model.json new.csv --out predictions.xlsx",
+    ),
+)
+
+for _module in (inspect, fit, predict, show, explain, score, export):
+    app.command(_module.__name__.rpartition(".")[2], epilog=_module.EXAMPLES)(
+        as_command(_module.run)
+    )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"masame {masame.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _masame(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Models for tables that a person can read: least squares, decision trees and linear trees."""
+
+
+def main() -> None:
+    app(prog_name="masame")

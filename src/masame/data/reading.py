@@ -104,12 +104,14 @@ class TableFile:
         self,
         *,
         unused: Collection[str] = (),
+        needed: Collection[str] = (),
         forgiving: bool = False,
         advance: Callable[[float], None] = lambda share: None,
     ) -> pl.DataFrame:
         """The whole table. A column that cannot be read is an error, unless it is `unused`.
 
-        `forgiving` makes every such error a note, and leaves the column as text.
+        `forgiving` makes every such error a note, and leaves the column as text. An empty column
+        is left out, unless it is `needed`, which is an error too.
         """
         as_text = resolve_names(self._options.categorical, self.names, self.owner)
         cells, rows = self._rows.whole(as_text, advance)
@@ -117,6 +119,8 @@ class TableFile:
             raise self.no_rows()
         cells = self._with_gaps(cells)
         if empty := [column.name for column in cells if not column.count()]:
+            if lacking := [name for name in empty if name in needed]:
+                raise ValueError(f"Column {listed(lacking[:1])} is empty in every row.")
             note(f"Left out the empty column{'s' * (len(empty) > 1)} {listed(empty)}.")
             cells = cells.drop(empty)
         if cells.is_empty():

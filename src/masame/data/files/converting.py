@@ -97,7 +97,7 @@ class Converter:
             raise ValueError(
                 f"Column {quoted(survey.name)} holds {kind}, but row {row} says {quoted(cell)}"
                 + (f" ({more:,} more like it). " if more else ". ")
-                + f"Fix that cell, or pass --missing {word if len(word) < 40 else 'with its text'}. "
+                + f"Fix that cell, or pass --missing {word if len(word) < 40 else 'TEXT'}. "
                 + _AS_TEXT
             )
         self.gaps(survey, survey.marks)

@@ -1,0 +1,75 @@
+"""A model for the terminal, as text or as data."""
+
+from typing import Any
+
+import numpy as np
+
+from masame.cli import terminal
+from masame.data.notes import listed
+from masame.export.text import export_text
+from masame.model.model import Model
+
+_TITLES = {
+    "constant": "Constant guess",
+    "least-squares": "Least squares",
+    "ridge": "Ridge regression",
+    "logistic": "Logistic regression",
+    "tree": "Decision tree",
+    "linear-tree": "Linear tree",
+}
+
+
+def print_model(model: Model, *, most_leaves: int | None = None, **style: Any) -> None:
+    """`style` goes to `export_text`. A tree of over `most_leaves` is folded to about that many."""
+    outputs = listed([output.name for output in model.schema.outputs])
+    rows = int(model.nodes.rows[0])
+    title = _TITLES.get(model.record.learner, "Model")
+    print(f"{title} for {outputs}" + f", fitted on {rows:,} rows" * bool(rows) + "\n")
+    if most_leaves is not None and model.n_leaves > most_leaves:
+        style["max_depth"] = depth = most_leaves.bit_length() - 2
+        terminal.say(
+            f"Showing {depth} levels of a tree with {model.n_leaves:,} leaves. "
+            "masame show prints all of a saved model."
+        )
+    print(export_text(model, **style), end="")
+    for summary in _summaries(model):
+        print(f"\n{summary}")
+
+
+def model_data(model: Model, **style: Any) -> dict[str, Any]:
+    schema, record = model.schema, model.record
+    data: dict[str, Any] = {
+        "learner": record.learner,
+        "task": "classification" if schema.is_classification else "regression",
+        "target": schema.outputs[0].name
+        if len(schema.outputs) == 1
+        else [o.name for o in schema.outputs],
+        "classes": schema.outputs[0].classes,
+        "features": schema.names,
+        "rows": int(model.nodes.rows[0]),
+        "leaves": model.n_leaves,
+        "terms": model.n_terms,
+        "settings": record.settings,
+        "importances": dict(zip(schema.names, record.importances or (), strict=False)),
+        "text": export_text(model, **style),
+    }
+    if summaries := _summaries(model):
+        data["coefficients"] = [row for summary in summaries for row in _coefficients(summary)]
+    return data
+
+
+def _summaries(model: Model) -> list[Any]:
+    if model.record.inference is None:
+        return []
+    from masame.model.summary import summarize
+
+    return [summarize(model)]
+
+
+def _coefficients(summary: Any) -> list[dict[str, Any]]:
+    figures = ("estimate", "std_error", "statistic", "p_value", "lower", "upper")
+    return [
+        {"name": str(name)}
+        | {key: np.asarray(getattr(summary, key))[i].tolist() for key in figures}
+        for i, name in enumerate(summary.names)
+    ]

@@ -1,0 +1,45 @@
+"""masame explain: one row's way through a model."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from masame.cli import terminal
+from masame.cli.flags import File, Json, ModelFile, examples, reads_a_table
+
+if TYPE_CHECKING:
+    from masame.data.files.options import Options
+
+EXAMPLES = examples("masame explain model.json new.csv --row 12")
+
+
+@reads_a_table
+def run(
+    model: ModelFile,
+    file: File,
+    row: Annotated[int, Option(metavar="N", help="Which row of data. The first is 1.")] = 1,
+    as_json: Json = False,
+    *,
+    options: "Options",
+) -> None:
+    """Show why a row gets its prediction."""
+    from masame.cli.feeding import feed, open_for
+    from masame.model.explanation import as_plain_data
+    from masame.model.storage import load
+
+    if row < 1:
+        raise ValueError(f"--row counts from 1, the first row of data, so it cannot be {row}.")
+    loaded, passed = load(model), 0
+    with open_for(loaded, file, options) as source:
+        for (_, numbers), inputs in feed(source, loaded):
+            if (position := row - 1 - passed) < inputs.height:
+                file_row = numbers[position]
+                (explanation,) = loaded.explain(inputs.slice(position, 1))
+                break
+            passed += inputs.height
+        else:
+            raise ValueError(f"{source.owner} has {passed:,} rows of data, so no --row {row}.")
+    if as_json:
+        terminal.print_json({"row": row, "file_row": file_row} | as_plain_data(explanation))
+    else:
+        print(f"Data row {row} (row {file_row} of the file)\n{explanation}")

@@ -1,0 +1,96 @@
+"""masame export: a saved model in another language."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from masame.cli import terminal
+from masame.cli.flags import Json, ModelFile, examples, reads_a_table
+
+if TYPE_CHECKING:
+    from masame.data.files.options import Options
+    from masame.model.model import Model
+
+EXAMPLES = examples(
+    "masame export model.json --to sql --dialect postgres --table sales --keep id",
+    "masame export model.json --to onnx --out model.onnx --verify test.csv",
+    "masame export model.json --to dot | dot -Tsvg > tree.svg",
+)
+
+
+@reads_a_table
+def run(
+    model: ModelFile,
+    to: Annotated[Literal["sql", "onnx", "python", "dot", "text"], Option(help="The language.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write here instead of printing.")
+    ] = None,
+    verify: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Run the export on this table, and count differences."),
+    ] = None,
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="SQL: sqlite (default), duckdb, postgres, ...")
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="SQL: the table to select from (default: data).")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="SQL: a column to pass through. Repeatable."),
+    ] = None,
+    as_json: Json = False,
+    *,
+    options: "Options",
+) -> None:
+    """Write a saved model as SQL, ONNX, Python, Graphviz source or text."""
+    from masame.data.atomic import replacing
+    from masame.model.storage import load
+
+    terminal.check_outputs([out], [model, verify])
+    for_sql = {
+        k: v for k, v in {"dialect": dialect, "table": table, "keep": keep}.items() if v is not None
+    }
+    if for_sql and to != "sql":
+        raise ValueError(f"--{next(iter(for_sql))} is for --to sql.")
+    if to == "onnx" and out is None and (as_json or sys.stdout.isatty()):
+        raise ValueError("ONNX is not text. Name a file for it, such as --out model.onnx.")
+    loaded = load(model)
+    content = _exported(loaded, to, for_sql)
+    checked = None if verify is None else _verified(loaded, to, verify, options)
+    if out is not None:
+        with replacing(out) as file:
+            file.write(content)
+    if as_json:
+        result = {"to": to} | ({"out": str(out)} if out else {"text": content.decode()})
+        terminal.print_json(result | ({"verification": checked} if checked else {}))
+    elif out is None:
+        sys.stdout.buffer.write(content)
+    if checked and not as_json:
+        # Where the export itself is printed, the verdict must not end up inside it.
+        (print if out else terminal.say)(str(checked))
+    if checked and checked.differing:
+        sys.exit(1)
+
+
+def _exported(model: "Model", to: str, for_sql: dict[str, Any]) -> bytes:
+    from masame import export
+    from masame.export.text import export_text
+
+    if to == "onnx":
+        return export.to_onnx(model).SerializeToString()
+    text = export_text(model) if to == "text" else getattr(export, f"to_{to}")(model, **for_sql)
+    return (text.rstrip("\n") + "\n").encode()
+
+
+def _verified(model: "Model", to: str, file: str, options: "Options") -> Any:
+    import polars as pl
+
+    from masame.cli.feeding import feed, open_for
+    from masame.export.verification import verify
+
+    with open_for(model, file, options) as source:
+        frame = pl.concat([inputs for _, inputs in feed(source, model)], how="vertical_relaxed")
+    return verify(model, frame, to)

@@ -1,0 +1,59 @@
+"""A file's rows as a saved model expects them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from masame.data.columns import match_labels
+from masame.data.files.names import made_up
+from masame.data.files.options import Options
+from masame.data.files.rows import Batch
+from masame.data.notes import no_such_column, note
+from masame.data.reading import TableFile
+from masame.data.schema import Column
+from masame.model.model import Model
+
+
+def open_for(model: Model, file: str | Path, options: Options) -> TableFile:
+    return TableFile(file, options, model.record.reading, model.schema.names)
+
+
+def feed(
+    source: TableFile, model: Model, others: Sequence[Column] = ()
+) -> Iterator[tuple[Batch, pl.DataFrame]]:
+    """Each batch as it is written, and its inputs (and `others`) under the model's names."""
+    columns = dict(zip(_inputs_in(source, model), model.schema.columns, strict=True))
+    columns |= dict(
+        zip(_located(source, [c.name for c in others], source.names), others, strict=True)
+    )
+    empty = True
+    for batch in source.batches():
+        empty = False
+        yield batch, source.expected(batch, columns)
+    if empty:
+        raise source.no_rows()
+
+
+def _inputs_in(source: TableFile, model: Model) -> list[str]:
+    schema, names = model.schema, source.names
+    trained_width = source.trained.headerless_width
+    if not source.has_header and trained_width == len(names) + 1:
+        # Without the target, the columns after it have each moved one place.
+        targets = {output.name for output in schema.outputs}
+        as_trained = [made_up(j) for j in range(trained_width) if made_up(j) not in targets]
+        return _located(source, schema.names, as_trained)
+    by_name = -1 not in match_labels(schema.names, names)
+    if not by_name and len(names) == len(schema.names) and not (schema.named and source.has_header):
+        note("Matched the columns to the model's by position, since they share no names.")
+        return names
+    return _located(source, schema.names, names)
+
+
+def _located(source: TableFile, wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    positions = match_labels(wanted, names)
+    for name, position in zip(wanted, positions, strict=True):
+        if position < 0 or (positions.count(position) > 1 and name not in names):
+            spare = [other for j, other in enumerate(names) if j not in positions]
+            raise no_such_column(name, spare or names, source.owner)
+    return [source.names[position] for position in positions]

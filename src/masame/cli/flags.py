@@ -1,0 +1,66 @@
+"""Arguments and flags that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+File = Annotated[
+    str, Argument(metavar="FILE", help="A CSV, TSV, xlsx or Parquet table; - is standard input.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model saved by fit --out.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="A weight for each row.")]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS", help="Work on a Dask cluster; 'local' starts one. FILE may be a glob."
+    ),
+]
+
+_READING = {
+    "encoding": (str, "NAME", "The text's encoding, such as cp932."),
+    "separator": (str, "CHAR", "What parts the cells, such as ';' or tab."),
+    "sheet": (str, "NAME", "The worksheet's name, or its position from 1."),
+    "header_row": (str, "N", "The row of names, from 1, or several such as 3-4."),
+    "no_header": (bool, None, "The first row is data."),
+    "decimal": (str, "MARK", "The decimal mark, '.' or ','."),
+    "missing": (list[str], "TEXT", "A further mark for a missing value. Repeatable."),
+    "categorical": (list[str], "COLUMNS", "Columns to keep as text. Repeatable."),
+    "date_format": (str, "PATTERN", "How dates are written, such as %d/%m/%Y."),
+    "all_rows": (bool, None, "Keep empty rows, footnotes and totals."),
+}
+
+
+def examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `read_table`. It receives them, checked, as `options`."""
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        from masame.data.files.options import check_options
+
+        options = check_options(**{name: given.pop(name) for name in _READING})
+        command(options=options, **given)
+
+    own = [p for name, p in inspect.signature(command).parameters.items() if name != "options"]
+    parameters = [*own, *(_parameter(name, *about) for name, about in _READING.items())]
+    vars(with_flags)["__signature__"] = inspect.Signature(parameters)
+    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_flags
+
+
+def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
+    option = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if kind is bool else None,
+        annotation=Annotated[kind if kind is bool else kind | None, option],
+    )

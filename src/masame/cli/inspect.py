@@ -1,0 +1,74 @@
+"""masame inspect: how a file is read."""
+
+from typing import TYPE_CHECKING, Any
+
+from masame.cli import terminal
+from masame.cli.flags import File, Json, examples, reads_a_table
+from masame.data.notes import listed, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from masame.data.files.options import Options
+
+EXAMPLES = examples("masame inspect sales.csv", "masame inspect book.xlsx --sheet 2 --header-row 3")
+
+_LEVELS_SHOWN = 4
+
+
+@reads_a_table
+def run(file: File, as_json: Json = False, *, options: "Options") -> None:
+    """Show how a table is read, with each column's kind, gaps and range."""
+    from masame.data.reading import TableFile
+
+    with TableFile(file, options) as source, terminal.progress("Reading") as advance:
+        frame = source.read(forgiving=True, advance=advance)
+    columns = [_describe(column) for column in frame]
+    if as_json:
+        terminal.print_json(
+            {
+                "file": source.owner,
+                **source.facts,
+                "rows": frame.height,
+                "columns": columns,
+                "notes": terminal.notes,
+            }
+        )
+        return
+    how = ", ".join(f"{key} {quoted(value)}" for key, value in source.facts.items())
+    print(f"{source.owner}: {frame.height:,} rows, {frame.width:,} columns\nRead with {how}\n")
+    rows = [[c["name"], c["kind"], f"{c['gaps']:,}", _range_text(c)] for c in columns]
+    terminal.print_table([["column", "kind", "gaps", "range"], *rows], right=[2])
+
+
+def _describe(column: "pl.Series") -> dict[str, Any]:
+    import polars as pl
+
+    about = {"name": column.name, "kind": _kind(column.dtype), "gaps": column.null_count()}
+    if about["kind"] == "other":
+        return about
+    if about["kind"] in ("category", "boolean"):
+        levels = column.drop_nulls().cast(pl.String).to_frame("level").group_by("level").len()
+        commonest = levels.sort("len", "level", descending=[True, False])["level"]
+        return about | {"levels": levels.height, "commonest": commonest[:_LEVELS_SHOWN].to_list()}
+    about |= {"min": column.min(), "max": column.max()}
+    return about | {"mean": column.mean()} if about["kind"] == "number" else about
+
+
+def _kind(dtype: "pl.DataType") -> str:
+    import polars as pl
+
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return "category"
+    if dtype.is_temporal() or dtype == pl.Boolean:
+        return dtype.base_type().__name__.lower()
+    return "number" if dtype.is_numeric() else "other"
+
+
+def _range_text(about: dict[str, Any]) -> str:
+    if "levels" in about:
+        shown = ", ".join(listed([level[:30]]) for level in about["commonest"])
+        more = ", …" * (about["levels"] > _LEVELS_SHOWN)
+        return f"{about['levels']:,} level{'s' * (about['levels'] > 1)}: {shown}{more}"
+    ends = [about[end] for end in ("min", "max") if end in about]
+    return " to ".join(f"{end:.12g}" if isinstance(end, float) else str(end) for end in ends)

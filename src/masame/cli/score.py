@@ -1,0 +1,31 @@
+"""masame score: a saved model on rows whose answers are known."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from masame.cli.flags import File, Json, ModelFile, Weight, examples, reads_a_table
+
+if TYPE_CHECKING:
+    from masame.data.files.options import Options
+
+EXAMPLES = examples("masame score model.json test.csv", "masame score model.json test.csv --json")
+
+
+@reads_a_table
+def run(
+    model: ModelFile,
+    file: File,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The answers, if not named as in training.")
+    ] = None,
+    weight: Weight = None,
+    as_json: Json = False,
+    *,
+    options: "Options",
+) -> None:
+    """Score a saved model on a table that has the target."""
+    from masame.cli.scoring import score_file
+    from masame.model.storage import load
+
+    score_file(load(model), file, options, target, weight, as_json)

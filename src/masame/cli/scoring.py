@@ -1,0 +1,87 @@
+"""The work of `masame score`."""
+
+import math
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from masame.cli import terminal
+from masame.cli.feeding import feed, open_for
+from masame.data.columns import encode
+from masame.data.files.options import Options
+from masame.data.notes import note, quoted
+from masame.data.schema import Column
+from masame.data.target import read_weights
+from masame.fit.scores import TITLES, Score, score_predictions
+from masame.model.links import probabilities
+from masame.model.model import Model
+
+
+def score_file(
+    model: Model, file: str, options: Options, target: str | None, weight: str | None, as_json: bool
+) -> None:
+    position = _output_meant(model, target)
+    output = model.schema.outputs[position]
+    answer = Column(
+        target or output.name, "category" if output.classes else "number", output.classes
+    )
+    known, predicted = _gather(
+        model, position, file, options, [answer, *[Column(weight or "", "number")] * bool(weight)]
+    )
+    kept = ~np.isnan(known[:, 0])
+    rows = int(kept.sum())
+    if not rows:
+        raise ValueError(f"The target {quoted(answer.name)} is empty in every row.")
+    if np.isinf(known[:, 0]).any():
+        raise ValueError(f"The target {quoted(answer.name)} contains infinity.")
+    if lacking := len(kept) - rows:
+        note(
+            f"Left out {lacking:,} row{'s' * (lacking > 1)} with no value in the target "
+ f"{quoted(answer.name)}."
+        )
+    weights = read_weights(known[kept, 1], rows) if weight else None
+    scores = score_predictions(known[kept, 0], predicted[kept], weights)
+    if as_json:
+        figures = {name: score.value for name, score in scores.items()}
+        errors = {name: score.std_error for name, score in scores.items()}
+        terminal.print_json({"target": answer.name, "rows": rows, **figures, "std_errors": errors})
+    else:
+        print(f"Scores for {quoted(answer.name)} on {rows:,} rows, ± one standard error")
+        terminal.print_table([[TITLES[name], _figure(name, s)] for name, s in scores.items()])
+
+
+def _output_meant(model: Model, target: str | None) -> int:
+    names = [output.name for output in model.schema.outputs]
+    if names[1:] and target not in names:
+        raise ValueError(
+            f"This model has several outputs. Choose one with --target {quoted(names[0])}."
+        )
+    return names.index(target) if target in names else 0
+
+
+def _gather(
+    model: Model, position: int, file: str, options: Options, wanted: list[Column]
+) -> tuple[Any, Any]:
+    """The wanted columns as floats, and one output's predictions or probabilities."""
+    schema = structs.replace(model.schema, columns=tuple(wanted), named=True)
+    known, predicted = [], []
+    with open_for(model, file, options) as source, terminal.progress("Scoring") as advance:
+        for _, inputs in feed(source, model, wanted):
+            known.append(encode(schema, inputs))
+            scores = model.scores(model.encode(inputs[model.schema.names]))
+            if model.schema.is_classification:
+                chances = model.per_output(probabilities(model.link, scores))
+                predicted.append(chances[position] if isinstance(chances, list) else chances)
+            else:
+                predicted.append(scores[:, position])
+            advance(source.share_read())
+    return np.concatenate(known), np.concatenate(predicted)
+
+
+def _figure(name: str, score: Score) -> str:
+    if not math.isfinite(score.value):
+        return "n/a"
+    value, error = (",.6g", ",.3g") if name == "mae" else (".4f", ".4f")
+    reach = f" ± {score.std_error:{error}}" if math.isfinite(score.std_error) else ""
+    return f"{score.value:{value}}{reach}"
