@@ -8,6 +8,7 @@ from masame.cli import terminal
 from masame.data.notes import listed
 from masame.export.text import export_text
 from masame.model.model import Model
+from masame.model.summary import summarize
 
 _TITLES = {
     "constant": "Constant guess",
@@ -32,8 +33,8 @@ def print_model(model: Model, *, most_leaves: int | None = None, **style: Any) -
             "masame show prints all of a saved model."
         )
     print(export_text(model, **style), end="")
-    for summary in _summaries(model):
-        print(f"\n{summary}")
+    if model.record.inference is not None:
+        print(f"\n{summarize(model)}")
 
 
 def model_data(model: Model, **style: Any) -> dict[str, Any]:
@@ -53,23 +54,9 @@ def model_data(model: Model, **style: Any) -> dict[str, Any]:
         "importances": dict(zip(schema.names, record.importances or (), strict=False)),
         "text": export_text(model, **style),
     }
-    if summaries := _summaries(model):
-        data["coefficients"] = [row for summary in summaries for row in _coefficients(summary)]
-    return data
+    return data if record.inference is None else data | {"summary": _summary_data(model)}
 
 
-def _summaries(model: Model) -> list[Any]:
-    if model.record.inference is None:
-        return []
-    from masame.model.summary import summarize
-
-    return [summarize(model)]
-
-
-def _coefficients(summary: Any) -> list[dict[str, Any]]:
-    figures = ("estimate", "std_error", "statistic", "p_value", "lower", "upper")
-    return [
-        {"name": str(name)}
-        | {key: np.asarray(getattr(summary, key))[i].tolist() for key in figures}
-        for i, name in enumerate(summary.names)
-    ]
+def _summary_data(model: Model) -> dict[str, Any]:
+    fields = vars(summarize(model)).items()
+    return {name: np.asarray(value).tolist() for name, value in fields if value is not None}

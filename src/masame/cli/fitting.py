@@ -115,7 +115,7 @@ def _read(job: Job) -> tuple[Table, dict[str, Any]]:
 def _compare(job: Job, table: Table) -> tuple[Comparison, Candidate]:
     names = MODELS if job.model == "auto" else ("constant", job.model)
     defaults = candidates(table, names, seed=job.seed, n_jobs=job.jobs)
-    settings = {name: job.tuning.applied(name, own, table.schema) for name, own in defaults.items()}
+    settings = {name: job.tuning.applied(name, own, table.schema, name == job.model) for name, own in defaults.items()}
     with terminal.progress("Cross-validating") as advance:
         comparison = compare_table(
             table,

@@ -68,9 +68,9 @@ class Answers:
         if model.schema.is_classification:
             parts = [model.labels(scores), probabilities(model.link, scores)]
         if self.interval is not None:
-            from masame.model.intervals import predict_interval
+            from masame.model.intervals import interval_of_encoded
 
-            parts += predict_interval(model, values, self.interval, "prediction")
+            parts += interval_of_encoded(model, values, self.interval, "prediction")
         columns = [column for part in parts for column in part.reshape(len(scores), -1).T]
         return pl.DataFrame(
             pl.Series(name, column.tolist() if column.dtype == np.object_ else column, strict=False)

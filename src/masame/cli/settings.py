@@ -44,7 +44,8 @@ class Tuning:
                     f"It is for {' and '.join(_SERVES[flag])}."
                 )
 
-    def applied(self, model: str, settings: Any, schema: Schema) -> Any:
+    def applied(self, model: str, settings: Any, schema: Schema, alone: bool) -> Any:
+        """`alone` says that this model was asked for by name."""
         given = {
             flag: value
             for flag, value in asdict(self).items()
@@ -53,7 +54,7 @@ class Tuning:
         if model == "tree":
             return _for_tree(settings, given)
         return (
-            _for_linear(settings, given, schema)
+            _for_linear(settings, given, schema, alone)
             if model == "linear"
             else replace(settings, **given)
         )
@@ -75,14 +76,17 @@ def _for_tree(settings: Any, given: dict[str, Any]) -> Any:
     return replace(settings, **given)
 
 
-def _for_linear(settings: Any, given: dict[str, Any], schema: Schema) -> Any:
+def _for_linear(settings: Any, given: dict[str, Any], schema: Schema, alone: bool) -> Any:
     if "reference" in given:
         given["reference"] = dict(_reference(entry, schema) for entry in given["reference"])
     penalty = given.pop("penalty", None)
     if "covariance" in given and (schema.is_classification or penalty):
         raise ValueError("--covariance is for least squares: a numeric target, without --penalty.")
-    if penalty is not None and schema.is_classification:
-        given["C"] = 1 / penalty if penalty else math.inf
+    if schema.is_classification and penalty:
+        given |= {"C": 1 / penalty, "standardize": False}
+    elif schema.is_classification and (alone or penalty == 0):
+        # Only a fit without a penalty has standard errors.
+        given |= {"C": math.inf, "standardize": False, "if_separated": "penalize"}
     elif penalty:
         from masame.fit.linear import RidgeSettings
 

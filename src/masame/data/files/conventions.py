@@ -31,13 +31,13 @@ class Conventions:
         return self.options.date_format or self.trained.date_format
 
     def learn(self, numbers: Iterable[Survey], dates: Iterable[Survey]) -> None:
-        self.decimals_seen |= {mark for survey in numbers if (mark := _decimal_shown(survey))}
+        self.decimals_seen |= {mark for survey in numbers if (mark := _decimal_shown(survey, not self.separator))}
         for survey in dates:
             if len(orders := self._possible_orders(survey)) == 1:
                 self.orders_seen |= set(orders)
 
     def decimal_of(self, survey: Survey) -> str:
-        known = self.options.decimal or _decimal_shown(survey) or _only(self.decimals_seen)
+        known = self.options.decimal or _decimal_shown(survey, not self.separator) or _only(self.decimals_seen)
         doubtful = reads_two_ways(survey)
         if known or not doubtful.any():
             return known or "."
@@ -91,9 +91,12 @@ def reads_two_ways(survey: Survey) -> pl.Series:
     return (survey.numbers["."] != survey.numbers[","]).fill_null(False)
 
 
-def _decimal_shown(survey: Survey) -> str | None:
+def _decimal_shown(survey: Survey, in_workbook: bool) -> str | None:
     """The mark under which more of the column's rows are numbers."""
-    point, comma = (survey.rows_with(survey.numbers[mark].is_not_null()) for mark in ".,")
+    by_point, by_comma = (survey.numbers[mark].is_not_null() for mark in ".,")
+    if in_workbook and (by_comma & ~by_point).any():
+        return ","  # Number cells always come with a point, so they cannot outvote the text.
+    point, comma = survey.rows_with(by_point), survey.rows_with(by_comma)
     return None if point == comma else "." if point > comma else ","
 
 

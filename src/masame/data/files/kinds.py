@@ -64,11 +64,13 @@ def _judge(survey: Survey, decimal: str | None) -> Verdict:
         return "text"
     if survey.is_mostly(survey.is_number):
         digits = survey.tidy.filter(survey.tidy.str.contains(_TOO_LONG_FOR_A_QUANTITY))
-        is_serial = len(digits) > len(survey.tidy) / 2 and digits.str.len_bytes().n_unique() == 1
+        is_serial = len(digits) > len(survey.tidy) / 2 and not digits.str.ends_with("000").all()
         if is_serial or survey.tidy.str.contains(CODE).any():
             return "codes"
         return "mixed" if _words_belong(survey, survey.is_number) else "numbers"
     if survey.is_mostly(survey.is_date):
+        if (survey.dates["dateless"] & ~survey.is_date).any():
+            return "text"  # With 45:10 among them, these are lengths of time, or scores.
         return "text" if _words_belong(survey, survey.is_date) else "dates"
     return "text"
 

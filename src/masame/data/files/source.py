@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import math
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -58,7 +60,9 @@ def guess_encoding(file: IO[bytes], owner: str, usual: str | None) -> str:
     from charset_normalizer import from_bytes
 
     candidates = _ENCODINGS if usual is None else [*_ENCODINGS[:2], usual]
-    match = from_bytes(sample, cp_isolation=candidates, threshold=0.5).best()
+    # Tables are full of signs that look like a mess to the library, so only its ranking is used.
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf)
+    match = next((m for m in matches if m.encoding == "utf_8"), matches.best())
     if match is None:
         raise ValueError(
             f"{owner} is not text in any of {', '.join(candidates)}. "
@@ -93,13 +97,14 @@ def not_in_encoding(owner: str, encoding: str) -> ValueError:
 
 
 def _telling_bytes(file: IO[bytes]) -> bytes:
-    """The first stretch of whole lines that is not ASCII, on which all candidates agree."""
+    """The first words that are not ASCII. A byte below 0x40 is never part of a longer character."""
     file.seek(0)
     while lines := file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES):
         if lines.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return lines[: len(lines) // 2 * 2]
         if not lines.isascii():
-            return lines
+            words = dict.fromkeys(re.split(rb"[\x00-\x3f]+", lines))
+            return b" ".join(word for word in words if not word.isascii())
     return b""
 
 

@@ -79,7 +79,8 @@ class Survey:
     @cached_property
     def is_date(self) -> pl.Series:
         any_order = pl.any_horizontal(pl.col(list(ORDERS)).is_not_null())
-        return self.dates.select(any_order | pl.col("dateless")).to_series()
+        is_time = pl.col("dateless") & pl.col("time").is_not_null()
+        return self.dates.select(any_order | is_time).to_series()
 
     def rows_with(self, chosen: pl.Series) -> int:
         """The number of rows that hold the chosen distinct cells."""
