@@ -1,5 +1,6 @@
 """The terminal. Each command imports what it needs when it runs, so that help comes at once."""
 
+import shutil
 from typing import Annotated
 
 import typer
@@ -14,7 +15,7 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": min(shutil.get_terminal_size((100, 24)).columns, 110)},
     epilog=examples(
         "masame inspect sales.csv",
         "masame fit sales.csv --target price --out model.json --report report.html",

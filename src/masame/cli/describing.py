@@ -10,6 +10,7 @@ from masame.export.text import export_text
 from masame.model.model import Model
 from masame.model.summary import summarize
 
+_SHORT_EQUATION = 20
 _TITLES = {
     "constant": "Constant guess",
     "least-squares": "Least squares",
@@ -22,6 +23,12 @@ _TITLES = {
 
 def print_model(model: Model, *, most_leaves: int | None = None, **style: Any) -> None:
     """`style` goes to `export_text`. A tree of over `most_leaves` is folded to about that many."""
+    if model.record.inference is not None:
+        # The table holds the equation too, so a long one is not said twice.
+        if most_leaves is None or model.n_terms <= _SHORT_EQUATION:
+            print(export_text(model, **style))
+        print(summarize(model))
+        return
     outputs = listed([output.name for output in model.schema.outputs])
     rows = int(model.nodes.rows[0])
     title = _TITLES.get(model.record.learner, "Model")
@@ -33,8 +40,6 @@ def print_model(model: Model, *, most_leaves: int | None = None, **style: Any) -
             "masame show prints all of a saved model."
         )
     print(export_text(model, **style), end="")
-    if model.record.inference is not None:
-        print(f"\n{summarize(model)}")
 
 
 def model_data(model: Model, **style: Any) -> dict[str, Any]:

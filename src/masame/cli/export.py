@@ -45,7 +45,7 @@ def run(
     *,
     options: "Options",
 ) -> None:
-    """Write a saved model as SQL, ONNX, Python, Graphviz source or text."""
+    """Write a saved model as SQL, ONNX, Python, dot or text."""
     from masame.data.atomic import replacing
     from masame.model.storage import load
 

@@ -14,7 +14,7 @@ from masame.cli.settings import Tuning
 from masame.cli.suspicions import warn_of_leaks, warn_of_twin_levels
 from masame.data.files.names import resolve_names
 from masame.data.files.options import Options
-from masame.data.notes import listed, note, quoted
+from masame.data.notes import listed, note
 from masame.data.reading import TableFile
 from masame.data.table import Table
 from masame.fit.comparison import MODELS, Candidate, Comparison, candidates, compare_table
@@ -115,7 +115,10 @@ def _read(job: Job) -> tuple[Table, dict[str, Any]]:
 def _compare(job: Job, table: Table) -> tuple[Comparison, Candidate]:
     names = MODELS if job.model == "auto" else ("constant", job.model)
     defaults = candidates(table, names, seed=job.seed, n_jobs=job.jobs)
-    settings = {name: job.tuning.applied(name, own, table.schema, name == job.model) for name, own in defaults.items()}
+    settings = {
+        name: job.tuning.applied(name, own, table.schema, name == job.model)
+        for name, own in defaults.items()
+    }
     with terminal.progress("Cross-validating") as advance:
         comparison = compare_table(
             table,
@@ -134,7 +137,7 @@ def _mention_filled_gaps(model: Model, name: str) -> None:
     if name == "linear" and gappy:
         note(
             f"Filled the gaps in {listed(gappy)} with the training mean, "
- 'and added an "is missing" term.'
+            'and added an "is missing" term.'
         )
 
 

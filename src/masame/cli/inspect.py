@@ -18,7 +18,7 @@ _LEVELS_SHOWN = 4
 
 @reads_a_table
 def run(file: File, as_json: Json = False, *, options: "Options") -> None:
-    """Show how a table is read, with each column's kind, gaps and range."""
+    """Show how a table is read: kinds, gaps and ranges."""
     from masame.data.reading import TableFile
 
     with TableFile(file, options) as source, terminal.progress("Reading") as advance:

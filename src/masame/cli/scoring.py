@@ -38,7 +38,7 @@ def score_file(
     if lacking := len(kept) - rows:
         note(
             f"Left out {lacking:,} row{'s' * (lacking > 1)} with no value in the target "
- f"{quoted(answer.name)}."
+            f"{quoted(answer.name)}."
         )
     weights = read_weights(known[kept, 1], rows) if weight else None
     scores = score_predictions(known[kept, 0], predicted[kept], weights)

@@ -14,7 +14,10 @@ JAPANESE = "都市,面積\n東京,12\n大阪,15\n名古屋,9\n"
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932", "euc_jp"])
 def test_japanese_is_read_in_each_encoding_and_a_guess_is_reported(read, encoding):
     frame = read(JAPANESE, saved_as=encoding)
-    assert frame.to_dict(as_series=False) == {"都市": ["東京", "大阪", "名古屋"], "面積": [12, 15, 9]}
+    assert frame.to_dict(as_series=False) == {
+        "都市": ["東京", "大阪", "名古屋"],
+        "面積": [12, 15, 9],
+    }
     assert (encoding in read.notes) == (not encoding.startswith("utf-8"))
 
 
@@ -75,7 +78,8 @@ def test_an_unclosed_quote_does_not_swallow_rows(read):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [(b"", "empty"), (b"\n\n", "empty"), (b"a,b\n", "no rows"), (b"\x1f\x8b\x08", "compressed"),
-     (b"PK\x03\x04junk", "workbook"), (b"PAR1\x15junk", "Parquet"), (bytes(range(256)) * 9, "--encoding")],
+     (b"PK\x03\x04junk", "workbook"), (b"PAR1\x15junk", "Parquet"),
+     (bytes(range(256)) * 9, "--encoding")],
 )  # fmt: skip
 def test_what_is_no_table_is_refused_with_its_cause(read, content, cause):
     with pytest.raises(ValueError, match=cause):

@@ -1,10 +1,10 @@
 import datetime as dt
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import polars as pl
 from masame.data.files.numbers import parse_numbers
 
 DAY = dt.date(2024, 1, 25)
@@ -14,8 +14,9 @@ DAY = dt.date(2024, 1, 25)
     ("cell", "value"),
     [("1,234", 1234), ("1,234,567.5", 1234567.5), ("1.234,5", 1234.5), ("1 234,5", 1234.5),
      ("1'234", 1234), ("12,34,567", 1234567), ("0,125", 0.125), ("$1,200.50", 1200.5),
-     ("-$5", -5), ("($5)", -5), ("￥１，２００", 1200), ("\\980", 980), ("300円", 300), ("12,5 €", 12.5),
-     ("12.5%", 12.5), ("−3", -3), ("△1,200", -1200), ("▲ 0.5", -0.5), ("45-", -45), (" 8\u3000", 8),
+     ("-$5", -5), ("($5)", -5), ("￥１，２００", 1200), ("\\980", 980), ("300円", 300),
+     ("12,5 €", 12.5), ("12.5%", 12.5), ("−3", -3),
+     ("△1,200", -1200), ("▲ 0.5", -0.5), ("45-", -45), (" 8\u3000", 8),
      ("80㎡", 80), ("1.5E+3", 1500), ("+4", 4)],
 )  # fmt: skip
 def test_a_number_is_read_as_it_is_meant(column, cell, value):
@@ -27,7 +28,9 @@ def test_grouped_digits_give_the_number_under_either_mark(cents):
     english = [f"{n / 100:,.2f}" for n in cents]
     german = [text.translate(str.maketrans(",.", ".,")) for text in english]
     for cells, mark in ((english, "."), (german, ",")):
-        assert parse_numbers(pl.Series(cells))[mark].cast(float).to_list() == [n / 100 for n in cents]
+        assert parse_numbers(pl.Series(cells))[mark].cast(float).to_list() == [
+            n / 100 for n in cents
+        ]
 
 
 def test_other_cells_settle_what_a_comma_means(column, read):
@@ -49,7 +52,9 @@ def test_two_currencies_are_not_added_up(column):
         column(["$5", "€6"])
 
 
-@pytest.mark.parametrize("mark", ["NA", "N/A", "?", "-", "…", "－", "NaN", "null", "#DIV/0!", "***"])
+@pytest.mark.parametrize(
+    "mark", ["NA", "N/A", "?", "-", "…", "－", "NaN", "null", "#DIV/0!", "***"]
+)
 def test_a_mark_among_numbers_is_a_gap_and_is_reported(column, read, mark):
     assert column(["1.5", mark, "3"]) == [1.5, None, 3]
     assert "row 3" in read.notes
@@ -66,7 +71,9 @@ def test_categories_and_codes_stay_text(column, cells):
 
 def test_a_late_stray_word_is_refused_with_its_row(column):
     cells = [*map(str, range(3000)), "約80", "5"]
-    with pytest.raises(ValueError, match=r'"面積" holds numbers, but row 3002 says "約80".*--missing 約80'):
+    with pytest.raises(
+        ValueError, match=r'"面積" holds numbers, but row 3002 says "約80".*--missing 約80'
+    ):
         column(cells, name="面積")
     assert column(cells, missing="約80")[-2:] == [None, 5]
     assert column(cells, categorical=["X"]) == cells
@@ -82,8 +89,9 @@ def test_truth_values_are_read_in_any_case(column):
 
 @pytest.mark.parametrize(
     "cell",
-    ["2024-01-25", "2024/1/25", "2024.1.25", "2024年1月25日", "２０２４年１月２５日（木）", "令和6年1月25日",
-     "R6.1.25", "25/01/2024", "1/25/2024", "1/25/24", "25.01.2024", "25 Jan 2024", "25-Jan-24",
+    ["2024-01-25", "2024/1/25", "2024.1.25", "2024年1月25日", "２０２４年１月２５日（木）",
+     "令和6年1月25日", "R6.1.25",
+     "25/01/2024", "1/25/2024", "1/25/24", "25.01.2024", "25 Jan 2024", "25-Jan-24",
      "January 25th, 2024", "Thu, 25 Jan 2024"],
 )  # fmt: skip
 def test_a_date_is_read_as_it_is_meant(column, cell):

@@ -63,6 +63,10 @@ def test_without_a_header_no_row_is_lost(read, body):
     assert "no header" in read.notes
 
 
+def test_an_index_column_without_a_name_leaves_the_header_in_place(read):
+    assert read(",x\n0,1.5\n1,2.5\n").columns == ["column_1", "x"]
+
+
 def test_a_table_of_words_keeps_its_header(read):
     assert read("sky,wind\nsun,weak\nrain,strong\nsun,strong\n").columns == ["sky", "wind"]
 
@@ -97,7 +101,7 @@ def test_row_names_from_r_get_a_column(read):
     "below",
     [
         "Total,67.75,1805\n",
-        "合計,,\"1,805\"\n",
+        '合計,,"1,805"\n',
         ",67.75,1805\n",
         "Kansai,67.75,1805\n",
         "Total,67.75,1805\nAverage,13.55,361\n",

@@ -12,7 +12,10 @@ def test_each_real_file_has_its_true_rows_and_mean(read, shared_data):
     for entry in entries:
         frame = read(shared_data / "wild" / entry["file"])
         name = frame.columns[-1] if entry["column"] == "the last" else entry["column"]
-        means = {entry["rows"]: entry["mean"], entry["rows_without_totals"]: entry["mean_without_totals"]}
+        means = {
+            entry["rows"]: entry["mean"],
+            entry["rows_without_totals"]: entry["mean_without_totals"],
+        }
         assert frame[name].mean() == pytest.approx(float(means[str(frame.height)]), abs=1e-6)
 
 

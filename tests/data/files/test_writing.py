@@ -31,7 +31,9 @@ def test_formulas_are_escaped_but_numbers_and_lone_signs_are_not(tmp_path):
 @pytest.mark.parametrize(("last", "marked"), [("b", False), ("東京", True)])
 def test_csv_has_a_byte_order_mark_only_if_some_batch_needs_it(tmp_path, last, marked):
     write_file([pl.DataFrame({"x": [cell]}) for cell in ("a", last)], tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_bytes() == codecs.BOM_UTF8 * marked + f"x\na\n{last}\n".encode()
+    assert (
+        tmp_path / "out.csv"
+    ).read_bytes() == codecs.BOM_UTF8 * marked + f"x\na\n{last}\n".encode()
 
 
 def test_a_workbook_stores_text_as_text(tmp_path, read):

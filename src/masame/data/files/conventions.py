@@ -31,13 +31,19 @@ class Conventions:
         return self.options.date_format or self.trained.date_format
 
     def learn(self, numbers: Iterable[Survey], dates: Iterable[Survey]) -> None:
-        self.decimals_seen |= {mark for survey in numbers if (mark := _decimal_shown(survey, not self.separator))}
+        self.decimals_seen |= {
+            mark for survey in numbers if (mark := _decimal_shown(survey, not self.separator))
+        }
         for survey in dates:
             if len(orders := self._possible_orders(survey)) == 1:
                 self.orders_seen |= set(orders)
 
     def decimal_of(self, survey: Survey) -> str:
-        known = self.options.decimal or _decimal_shown(survey, not self.separator) or _only(self.decimals_seen)
+        known = (
+            self.options.decimal
+            or _decimal_shown(survey, not self.separator)
+            or _only(self.decimals_seen)
+        )
         doubtful = reads_two_ways(survey)
         if known or not doubtful.any():
             return known or "."

@@ -25,6 +25,7 @@ def sorts_of(cells: Collection[str]) -> dict[str, str]:
     rest = distinct.filter(~plain)
     tidy = tidied(rest)
     sorts |= {cell: "" if gap else "text" for cell, gap in zip(rest, is_mark(tidy), strict=True)}
+    sorts |= {"x": "text", "X": "text"}  # More often a name than the mark for a withheld figure.
     has_digit = tidy.str.contains("[0-9]")
     if has_digit.any():
         rest, tidy = rest.filter(has_digit), tidy.filter(has_digit)
@@ -113,9 +114,11 @@ def find_header(rows: list[list[str]], known_names: Collection[str] = ()) -> ran
     if anchor is None:
         anchor = _first_table_row(head)
         if not _is_header(head, anchor):
-            return _none_before(head, anchor)
+            anchor = _first_data_row(head, anchor) - 1
+            if anchor < 0 or not (_is_group_row(head, anchor) and not head.values(anchor)):
+                return range(anchor + 1, anchor + 1)
     first, stop = anchor, anchor + 1
-    while first > 0 and anchor - first < 2 and _is_group_row(head, first - 1):
+    while first > 0 and anchor - first < 3 and _is_group_row(head, first - 1):
         first -= 1
     while stop < min(len(rows) - 1, first + _MOST_HEADER_ROWS) and _continues(head, stop, anchor):
         stop += 1
@@ -164,11 +167,11 @@ def _is_header(head: Head, i: int) -> bool:
     return bool(head.words(i)) and not recurring
 
 
-def _none_before(head: Head, i: int) -> range:
-    """No header: the data starts here, or higher up where rows with many gaps come first."""
+def _first_data_row(head: Head, i: int) -> int:
+    """This row, or a higher one where rows with many gaps come first."""
     while i > 0 and head.values(i - 1) and not head.words(i - 1):
         i -= 1
-    return range(i, i)
+    return i
 
 
 def _is_group_row(head: Head, i: int) -> bool:

@@ -85,11 +85,10 @@ def write_csv(
 
 
 def write_json(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
-    """One array, with an object for each row."""
-    stream.write(b"[")
+    """One array, with an object for each row. There is at least one batch."""
     for number, batch in enumerate(batches):
         rows = batch.with_columns(cs.binary().bin.encode("hex")).write_json()[1:-1]
-        stream.write(b"," * bool(number) + rows.encode())
+        stream.write((b"," if number else b"[") + rows.encode())
     stream.write(b"]\n")
 
 
