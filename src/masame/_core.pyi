@@ -1,6 +1,7 @@
 """Loops over rows. Private: callers check their input first."""
 
 import enum
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy
@@ -115,3 +116,107 @@ class Predictor:
         threads: int,
     ) -> tuple[NDArray[numpy.float64], bool]:
         """Rows × equations, and whether all are finite."""
+
+class Impurity(enum.Enum):
+    squared_error = 0
+
+    absolute_error = 1
+
+    poisson = 2
+
+    gini = 3
+
+    entropy = 4
+
+    classification_error = 5
+
+class TreeSettings:
+    def __init__(self) -> None: ...
+    @property
+    def impurity(self) -> Impurity: ...
+    @impurity.setter
+    def impurity(self, arg: Impurity, /) -> None: ...
+    @property
+    def random_cuts(self) -> bool: ...
+    @random_cuts.setter
+    def random_cuts(self, arg: bool, /) -> None: ...
+    @property
+    def max_depth(self) -> int: ...
+    @max_depth.setter
+    def max_depth(self, arg: int, /) -> None: ...
+    @property
+    def max_leaves(self) -> int: ...
+    @max_leaves.setter
+    def max_leaves(self, arg: int, /) -> None: ...
+    @property
+    def max_features(self) -> int: ...
+    @max_features.setter
+    def max_features(self, arg: int, /) -> None: ...
+    @property
+    def min_rows_split(self) -> int: ...
+    @min_rows_split.setter
+    def min_rows_split(self, arg: int, /) -> None: ...
+    @property
+    def min_rows_leaf(self) -> int: ...
+    @min_rows_leaf.setter
+    def min_rows_leaf(self, arg: int, /) -> None: ...
+    @property
+    def min_weight_leaf(self) -> float: ...
+    @min_weight_leaf.setter
+    def min_weight_leaf(self, arg: float, /) -> None: ...
+    @property
+    def min_gain(self) -> float: ...
+    @min_gain.setter
+    def min_gain(self, arg: float, /) -> None: ...
+    @property
+    def seed(self) -> int: ...
+    @seed.setter
+    def seed(self, arg: int, /) -> None: ...
+    @property
+    def monotonic(self) -> list[int]: ...
+    @monotonic.setter
+    def monotonic(self, arg: Sequence[int], /) -> None: ...
+    @property
+    def number_by_birth(self) -> bool: ...
+    @number_by_birth.setter
+    def number_by_birth(self, arg: bool, /) -> None: ...
+    @property
+    def forced_bins(self) -> int: ...
+    @forced_bins.setter
+    def forced_bins(self, arg: int, /) -> None: ...
+
+def grow_tree(
+    values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)] | Sparse,
+    level_counts: Sequence[int],
+    target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
+    | Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
+    class_counts: Sequence[int],
+    weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
+    | None,
+    rows: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)] | None,
+    settings: TreeSettings,
+    threads: int,
+) -> dict:
+    """The arrays of `Nodes`, by name."""
+
+def weakest_links(
+    left: Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
+    right: Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
+    risk: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+) -> tuple[NDArray[numpy.float64], NDArray[numpy.float64]]:
+    """
+    Per node: the penalty at which it stops splitting, and the risk which that adds.
+    """
+
+def held_out_losses(
+    parent: Annotated[NDArray[numpy.int64], dict(order="C", device="cpu", writable=False)],
+    value: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    leaf: Annotated[NDArray[numpy.int64], dict(order="C", device="cpu", writable=False)],
+    target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    weight: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    class_counts: Sequence[int],
+    impurity: Impurity,
+) -> NDArray[numpy.float64]:
+    """
+    Per node: the weighted sums of the loss of stopping there, and of its square.
+    """

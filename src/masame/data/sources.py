@@ -79,8 +79,8 @@ def as_series(values: Any) -> Any:
     """A pandas or Polars series, or else an array that keeps each value's type."""
     if _is_instance(values, "pandas", "Series") or _is_instance(values, "polars", "Series"):
         return values
-    if np.ma.isMaskedArray(values):
-        return values.astype(float if values.dtype.kind in "fiu" else object).filled(np.nan)
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        return np.ma.filled(values.astype(float if values.dtype.kind in "fiu" else object), np.nan)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -1,0 +1,39 @@
+// Chooses the criterion and the engine for a problem.
+#include "tree/criteria/absolute.hpp"
+#include "tree/criteria/classes.hpp"
+#include "tree/criteria/means.hpp"
+#include "tree/criteria/squared.hpp"
+#include "tree/sorted_engine.hpp"
+#include "tree/sparse_engine.hpp"
+
+namespace masame::tree {
+namespace {
+
+template <class Criterion>
+std::shared_ptr<Engine> engine_for(const Problem& problem, const Crew& crew) {
+    auto searcher = std::make_shared<Searcher<Criterion>>(problem, crew.team.size());
+    Sample sample(problem.row_count(), problem.outputs(), problem.weights);
+    crew.run_blocks(sample.size(), 1 << 16, [&](std::size_t begin, std::size_t end, Scratch&) {
+        sample.copy_from(problem, begin, end);
+    });
+    if (const auto* sparse = std::get_if<Sparse>(&problem.x))
+        return std::make_shared<SparseEngine<Criterion>>(searcher, *sparse, std::move(sample), crew);
+    const auto* doubles = std::get_if<Dense<double>>(&problem.x);
+    const AnyDense x = doubles ? AnyDense(*doubles) : AnyDense(std::get<Dense<float>>(problem.x));
+    return std::make_shared<SortedEngine<Criterion>>(searcher, x, std::move(sample), crew);
+}
+
+}  // namespace
+
+std::shared_ptr<Engine> make_engine(const Problem& problem, const Crew& crew) {
+    const Impurity impurity = problem.settings.impurity;
+    const bool two_classes = impurity == Impurity::gini && problem.class_counts[0] == 2;
+    if (problem.outputs() == 1 && (impurity == Impurity::squared_error || two_classes))
+        return problem.weights ? engine_for<Squared<true>>(problem, crew)
+                               : engine_for<Squared<false>>(problem, crew);
+    if (problem.has_classes()) return engine_for<Classes>(problem, crew);
+    if (impurity == Impurity::absolute_error) return engine_for<Absolute>(problem, crew);
+    return engine_for<Means>(problem, crew);
+}
+
+}  // namespace masame::tree

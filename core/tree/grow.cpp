@@ -1,0 +1,277 @@
+#include "tree/grow.hpp"
+
+#include <optional>
+#include <queue>
+
+#include "tree/engine.hpp"
+
+namespace masame::tree {
+namespace {
+
+// In cells of the table: the least work worth waking the team for, and worth handing over.
+constexpr std::size_t kCellsForTeam = 1 << 15, kCellsToShare = 1 << 10;
+
+// Nodes waiting for a worker. It runs dry only when no worker holds a node that could add more.
+class Pool {
+public:
+    explicit Pool(std::vector<Work> waiting) : waiting_(std::move(waiting)), size_(waiting_.size()) {
+        std::ranges::sort(waiting_, {}, &Work::size);
+    }
+
+    std::size_t size() const { return size_.load(std::memory_order_relaxed); }
+    void finish() { --holders_; }
+
+    void put(Work&& work) {
+        std::lock_guard lock(mutex_);
+        waiting_.push_back(std::move(work));
+        ++size_;
+    }
+
+    std::optional<Work> take(Team& team) {
+        for (int tries = 0;; ++tries) {
+            if (size() || !holders_) {
+                std::lock_guard lock(mutex_);
+                if (!waiting_.empty()) {
+                    ++holders_, --size_;
+                    Work work = std::move(waiting_.back());
+                    waiting_.pop_back();
+                    return work;
+                }
+                if (!holders_) return std::nullopt;
+            }
+            team.poll();
+            if (tries < 1000)
+                std::this_thread::yield();
+            else
+                std::this_thread::sleep_for(std::chrono::microseconds(100));
+        }
+    }
+
+private:
+    std::mutex mutex_;
+    std::vector<Work> waiting_;
+    std::atomic<std::size_t> size_, holders_{0};
+};
+
+class Grower {
+public:
+    Grower(const Problem& problem, Team& team)
+        : problem_(problem),
+          settings_(problem.settings),
+          team_(team),
+          scratches_(team.size()),
+          value_width_(problem.value_width()) {}
+
+    Tree run() {
+        Work root;
+        root.end = problem_.row_count();
+        root.seed = scramble(settings_.seed, 0);
+        root.engine = make_engine(problem_, crew_for(root));
+        Node* top = root.node = new_node(crew_for(root));
+        std::vector<Node*> nodes;
+        if (settings_.max_leaves == SIZE_MAX)
+            grow_all(std::move(root));
+        else
+            nodes = grow_best_first(std::move(root));
+        if (nodes.empty() || !settings_.number_by_birth) nodes = depth_first(top);
+        return written(nodes);
+    }
+
+private:
+    std::size_t cells(const Work& work) const { return work.size() * problem_.columns(); }
+
+    Crew crew_for(const Work& work) {
+        return {team_, scratches_, 0, team_.size() > 1 && cells(work) >= kCellsForTeam};
+    }
+
+    Node* new_node(const Crew& crew) const {
+        Node* node = crew.scratch().arena.make<Node>(1);
+        node->value = crew.scratch().arena.make<double>(value_width_);
+        return node;
+    }
+
+    // Describes the node, and returns whether it should split.
+    bool search(Work& work, Split& split, const Crew& crew) const {
+        split.column = -1;
+        while (auto better = work.engine->search(work, split, crew)) {
+            work.end = work.size();
+            work.begin = 0;
+            work.engine = std::move(better);
+            work.histogram = nullptr;
+        }
+        if (!settings_.monotonic.empty()) hold_within_bounds(work);
+        const double slack = 0x1p-40 * work.node->weight * work.node->impurity;
+        return split.found() && split.gain + slack >= settings_.min_gain;
+    }
+
+    void hold_within_bounds(const Work& work) const {
+        double& value = work.node->value[value_width_ - 1];
+        if (value >= work.lower && value <= work.upper) return;
+        value = std::clamp(value, work.lower, work.upper);
+        if (problem_.has_classes()) work.node->value[0] = 1 - value;
+    }
+
+    void divide(Work& parent, const Split& split, Work& left, Work& right, const Crew& crew) const {
+        Node& node = *parent.node;
+        node.column = split.column;
+        node.threshold = split.threshold, node.below = split.below, node.above = split.above;
+        node.missing_left = split.missing_left;
+        if ((node.level_count = Index(split.levels.size()))) {
+            node.levels = crew.scratch().arena.make<std::int32_t>(node.level_count);
+            std::ranges::copy(split.levels, node.levels);
+        }
+        for (Work* child : {&left, &right}) {
+            child->node = new_node(crew);
+            child->depth = parent.depth + 1;
+            child->seed = scramble(parent.seed, child == &right);
+            child->lower = parent.lower, child->upper = parent.upper;
+        }
+        node.left = left.node, node.right = right.node;
+        left.begin = parent.begin, right.end = parent.end;
+        left.end = right.begin = parent.begin + split.rows_left;
+        if (const int direction = problem_.direction(split.column)) {
+            (direction > 0 ? left : right).upper = split.middle;
+            (direction > 0 ? right : left).lower = split.middle;
+        }
+        parent.engine->divide(parent, split, left, right, crew);
+        left.engine = parent.engine;
+        right.engine = std::move(parent.engine);
+    }
+
+    // Splits the last node of the stack, and leaves its children there instead.
+    void step(std::vector<Work>& stack, Split& split, const Crew& crew) const {
+        if (!search(stack.back(), split, crew)) return stack.pop_back();
+        Work parent = std::move(stack.back());
+        stack.back() = {};
+        stack.emplace_back();
+        divide(parent, split, stack.back(), stack[stack.size() - 2], crew);
+    }
+
+    // The team shares each node while one outweighs the rest. Then each worker takes whole nodes.
+    void grow_all(Work root) {
+        std::vector<Work> waiting;
+        waiting.push_back(std::move(root));
+        Split split;
+        while (!waiting.empty()) {
+            std::iter_swap(std::ranges::max_element(waiting, {}, &Work::size), waiting.end() - 1);
+            std::size_t rows = 0;
+            for (const Work& work : waiting) rows += work.size();
+            const Crew crew = crew_for(waiting.back());
+            if (!crew.is_whole_team || 4 * waiting.back().size() * crew.size() <= 5 * rows) break;
+            team_.poll();
+            step(waiting, split, crew);
+        }
+        const bool small = problem_.row_count() * problem_.columns() < 4 * kCellsToShare;
+        Pool pool(std::move(waiting));
+        team_.run(small ? 1 : team_.size(), [&](std::size_t, int worker) {
+            work_through(pool, {team_, scratches_, worker});
+        });
+    }
+
+    void work_through(Pool& pool, const Crew& crew) const {
+        std::vector<Work> stack;
+        Split split;
+        std::size_t unwatched = 0;
+        while (auto taken = pool.take(team_)) {
+            stack.push_back(std::move(*taken));
+            while (!stack.empty()) {
+                if ((unwatched += cells(stack.back())) > kCellsForTeam) team_.poll(), unwatched = 0;
+                step(stack, split, crew);
+                if (stack.size() > 1 && cells(stack.front()) >= kCellsToShare &&
+                    pool.size() + 1 < std::size_t(team_.size())) {
+                    pool.put(std::move(stack.front()));
+                    stack.erase(stack.begin());
+                }
+            }
+            pool.finish();
+        }
+    }
+
+    // Returns the nodes in the order in which they were made.
+    std::vector<Node*> grow_best_first(Work root) {
+        std::vector<Node*> born;
+        std::vector<std::pair<Work, Split>> searched;
+        std::priority_queue<std::pair<double, std::ptrdiff_t>> queue;
+        const auto enter = [&](Work& work) {
+            born.push_back(work.node);
+            Split split;
+            if (!search(work, split, crew_for(work))) return;
+            queue.emplace(priority(split.gain, *work.node), -std::ssize(searched));
+            searched.emplace_back(std::move(work), std::move(split));
+        };
+        enter(root);
+        root = {};
+        for (std::size_t leaves = 1; leaves < settings_.max_leaves && !queue.empty(); ++leaves) {
+            team_.poll();
+            auto [parent, split] = std::move(searched[-queue.top().second]);
+            queue.pop();
+            Work left, right;
+            divide(parent, split, left, right, crew_for(parent));
+            enter(left);
+            enter(right);
+        }
+        return born;
+    }
+
+    // Gains that agree to 32 bits are ties, which go to the older node.
+    static double priority(double gain, const Node& node) {
+        if (gain <= 0x1p-40 * node.weight * node.impurity) return 0;
+        return std::bit_cast<double>((std::bit_cast<std::uint64_t>(gain) + (1 << 19)) >> 20 << 20);
+    }
+
+    static std::vector<Node*> depth_first(Node* root) {
+        std::vector<Node*> nodes, stack{root};
+        while (!stack.empty()) {
+            Node* node = nodes.emplace_back(stack.back());
+            stack.pop_back();
+            if (node->left) stack.push_back(node->right), stack.push_back(node->left);
+        }
+        return nodes;
+    }
+
+    Tree written(const std::vector<Node*>& nodes) const {
+        Tree tree;
+        const std::size_t count = nodes.size();
+        for (auto* array : {&tree.feature, &tree.left, &tree.right}) array->resize(count);
+        for (auto* array : {&tree.threshold, &tree.below, &tree.above, &tree.weight, &tree.impurity})
+            array->resize(count);
+        tree.rows.resize(count);
+        tree.missing_left.resize(count);
+        tree.value.resize(count * value_width_);
+        tree.level_start.resize(count + 1);
+        tree.level_start[0] = 0;
+        for (std::size_t i = 0; i < count; ++i) {
+            Node& node = *nodes[i];
+            node.number = std::int32_t(i);
+            tree.levels.insert(tree.levels.end(), node.levels, node.levels + node.level_count);
+            tree.level_start[i + 1] = std::ssize(tree.levels);
+        }
+        team_.run_blocks(count, 1 << 14, [&](std::size_t begin, std::size_t end, int) {
+            for (std::size_t i = begin; i < end; ++i) {
+                const Node& node = *nodes[i];
+                tree.feature[i] = node.column;
+                tree.left[i] = node.left ? node.left->number : -1;
+                tree.right[i] = node.left ? node.right->number : -1;
+                tree.threshold[i] = node.threshold;
+                tree.below[i] = node.below, tree.above[i] = node.above;
+                tree.missing_left[i] = node.missing_left;
+                tree.rows[i] = node.rows;
+                tree.weight[i] = node.weight, tree.impurity[i] = node.impurity;
+                std::copy_n(node.value, value_width_, &tree.value[i * value_width_]);
+            }
+        });
+        return tree;
+    }
+
+    const Problem& problem_;
+    const Settings& settings_;
+    Team& team_;
+    std::vector<Scratch> scratches_;
+    const std::size_t value_width_;
+};
+
+}  // namespace
+
+Tree grow(const Problem& problem, Team& team) { return Grower(problem, team).run(); }
+
+}  // namespace masame::tree

@@ -1,0 +1,167 @@
+"""Decision trees, with the parameters of scikit-learn's."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.utils import Bunch, metadata_routing
+
+from masame.estimators.base import Classifier, Estimator, Regressor
+from masame.estimators.tree_arrays import TreeArrays
+from masame.fit.tree import TreeSettings
+from masame.fit.tree.learner import pruning_path
+from masame.model.model import Model
+
+
+class _DecisionTree(Estimator):
+    """`check_input` is accepted for scikit-learn's ensembles. Input is always checked."""
+
+    _settings_type = TreeSettings
+
+    __metadata_request__fit = {"check_input": metadata_routing.UNUSED}  # noqa: RUF012
+    __metadata_request__predict = __metadata_request__fit
+    __metadata_request__predict_proba = __metadata_request__fit
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit to a frame, array or list of rows. Text is categories; None or NaN is a gap."""
+        return super().fit(X, y, sample_weight)
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """A frame's columns are matched by name, and an array's by position."""
+        return super().predict(X)
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
+        """The number of each row's leaf."""
+        return self._model.leaves(self._encode(X), self.n_jobs)
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """A sparse rows × nodes matrix, with a 1 at each node that the row passes through."""
+        nodes, at = self._model.nodes, self.apply(X)
+        starts = np.concatenate([[0], np.cumsum(nodes.depth[at] + 1)])
+        passed, place = np.empty(starts[-1], np.intp), starts[1:] - 1
+        while len(at):
+            passed[place] = at
+            at, place = nodes.parent[at[at > 0]], place[at > 0] - 1
+        return csr_matrix((np.ones_like(passed), passed, starts), (len(starts) - 1, len(nodes)))
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """`ccp_alphas`, at which the full tree loses a branch, and its leaves' `impurities`."""
+        settings = replace(self._settings(), ccp_alpha=0.0)
+        alphas, impurities = pruning_path(self._table(X, y, sample_weight), settings)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def get_depth(self) -> int:
+        return int(self._model.nodes.depth.max())
+
+    def get_n_leaves(self) -> int:
+        return self._model.n_leaves
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the total gain."""
+        return np.array(self._model.record.importances)
+
+    @property
+    def pruning_curve_(self) -> Bunch:
+        """Arrays `ccp_alphas`, `n_leaves`, `error` and `std_error`, and the position `chosen`."""
+        curve = self._model.record.pruning
+        if curve is None:
+            raise AttributeError('pruning_curve_ needs ccp_alpha="cv" or "1se".')
+        arrays = ("ccp_alphas", "n_leaves", "error", "std_error")
+        found = {name: np.array(getattr(curve, name)) for name in arrays}
+        return Bunch(**found, chosen=curve.chosen, loss=curve.loss)
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        curve = model.record.pruning
+        self.tree_ = TreeArrays(model)
+        self.n_outputs_ = len(model.schema.outputs)
+        self.max_features_ = self._settings().features_per_split(self.n_features_in_)
+        given = 0.0 if isinstance(self.ccp_alpha, str) else self.ccp_alpha
+        self.ccp_alpha_ = curve.ccp_alphas[curve.chosen] if curve else given
+        if self._classifies:
+            counts = self.tree_.n_classes
+            self.n_classes_ = counts if self.n_outputs_ > 1 else counts[0]
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        self.__dict__.update({k: v for k, v in parameters.items() if k != "self"})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class DecisionTreeClassifier(_DecisionTree, Classifier):
+    """A binary tree of exact splits, whose leaves hold class shares.
+
+    The parameters mean what scikit-learn's do. These go further:
+
+    - `criterion` may also be "classification_error".
+    - `ccp_alpha` may be "cv" (prune to the best held-out error) or "1se" (to the smallest tree
+      within one standard error of that), with folds from `cv`.
+    - `categorical_features` marks columns as categories, besides those that hold text.
+    - `n_jobs` is the number of threads; None is every core. It never changes the tree.
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: Any = None,
+        ccp_alpha: float | str = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Rows × classes, in the order of `classes_`; a list of those for several outputs."""
+        return super().predict_proba(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class DecisionTreeRegressor(_DecisionTree, Regressor):
+    """A binary tree of exact splits, whose leaves hold a mean (or median).
+
+    The parameters mean what scikit-learn's do, with the additions that `DecisionTreeClassifier`
+    lists. `criterion` is "squared_error", "absolute_error" or "poisson".
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float | str = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
