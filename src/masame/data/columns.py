@@ -40,7 +40,7 @@ def learn_columns(source: Source, categorical: Any = None) -> tuple[tuple[Column
 def encode(schema: Schema, X: Any, owner: str = "Model") -> Any:
     """X as the matrix that a model of this schema reads: dense, or SciPy CSR if X is sparse."""
     source = source_of(X)
-    positions = _match_columns(schema, source, owner)
+    positions = match_columns(schema, source, owner)
     in_order = positions == list(range(source.width))
     if source.matrix is not None and in_order and not any(schema.level_counts):
         return source.matrix
@@ -127,7 +127,7 @@ def _stray(name: str, wanted: str, cells: Cells, level: Label) -> str:
     return f"Column {quoted(name)} holds {wanted}, but row {row:,} says {quoted(level)}."
 
 
-def _match_columns(schema: Schema, source: Source, owner: str) -> list[int]:
+def match_columns(schema: Schema, source: Source, owner: str) -> list[int]:
     wanted = schema.names
     if source.names and (schema.named or set(wanted) <= set(source.names)):
         positions = match_labels(wanted, source.names)
