@@ -15,7 +15,10 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": min(shutil.get_terminal_size((100, 24)).columns, 110)},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "terminal_width": min(shutil.get_terminal_size((100, 24)).columns, 110),
+    },
     epilog=examples(
         "masame inspect sales.csv",
         "masame fit sales.csv --target price --out model.json --report report.html",

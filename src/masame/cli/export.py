@@ -1,6 +1,7 @@
 """masame export: a saved model in another language."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -89,7 +90,8 @@ def _verified(model: "Model", to: str, file: str, options: "Options") -> Any:
     import polars as pl
 
     from masame.cli.feeding import feed, open_for
-    from masame.export.verification import verify
+
+    verify = import_module("masame.export.verification").verify
 
     with open_for(model, file, options) as source:
         frame = pl.concat([inputs for _, inputs in feed(source, model)], how="vertical_relaxed")

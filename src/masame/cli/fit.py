@@ -1,5 +1,6 @@
 """masame fit: the flags. The work is in `fitting`."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -121,6 +122,6 @@ def run(
     if scheduler is None:
         fit_file(job, out, report, lang, as_json)
     else:
-        from masame.cli.cluster import fit_on_cluster
+        fit_on_cluster = import_module("masame.cli.cluster").fit_on_cluster
 
         fit_on_cluster(job, scheduler, out, report, as_json)

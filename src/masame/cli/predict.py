@@ -1,5 +1,6 @@
 """masame predict: the flags. The work is in `predicting`."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,6 +50,6 @@ def run(
     if scheduler is None:
         predict_file(answers, file, options, out, raw=raw, as_json=as_json)
     else:
-        from masame.cli.cluster import predict_on_cluster
+        predict_on_cluster = import_module("masame.cli.cluster").predict_on_cluster
 
         predict_on_cluster(answers, file, options, scheduler, out, raw=raw, as_json=as_json)

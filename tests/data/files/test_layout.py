@@ -44,6 +44,10 @@ def test_details_above_a_narrow_table_are_skipped(read):
     [
         ("id,Height,,Weight,\n,min,max,min,max", "id|Height min|Height max|Weight min|Weight max"),
         (",Sales,,Cost,\nid,2019,2020,2019,2020", "id|Sales 2019|Sales 2020|Cost 2019|Cost 2020"),
+        ("c,A1,A2,A3,A4\nyear,2020,2020,2015,2020\nid,a,b,c,d", "id|a|b|c|d"),
+        (",101,102,205,310\nid,a,b,c,d", "id|a|b|c|d"),
+        ("id,a,b,c,d\n,Million pounds,,,", "id|a|b|c|d"),
+        ("id,a,b,c,d\n--,---,-,-,-", "id|a|b|c|d"),
         ("id,T,T,H,H\n,,flag,,flag", "id|T|T flag|H|H flag"),
         ("id,2019,2020,2021,2022", "id|2019|2020|2021|2022"),
         ("id,2024-01,2024-02,2024-03,2024-04", "id|2024-01|2024-02|2024-03|2024-04"),

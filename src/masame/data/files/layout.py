@@ -15,6 +15,7 @@ from masame.data.schema import folded
 
 _MOST_HEADER_ROWS = 6
 _JUDGED_COLUMNS = 400
+_YEAR = re.compile(r"(1[89]|20)\d\d")
 
 
 def sorts_of(cells: Collection[str]) -> dict[str, str]:
@@ -94,7 +95,7 @@ class Head:
             return False
         if all(self.sorts[cell] == "date" for cell in cells):
             return any(self.sorts[self.body[-1][j]] == "number" for j in self.valued)
-        if all(re.fullmatch(r"(1[89]|20)\d\d", cell) for cell in cells):
+        if all(_YEAR.fullmatch(cell) for cell in cells):
             return len(set(cells)) > 1
         if not all(re.fullmatch(r"\d{1,9}", cell) for cell in cells):
             return False
@@ -113,11 +114,13 @@ def find_header(rows: list[list[str]], known_names: Collection[str] = ()) -> ran
     anchor = _row_of_names(rows, known_names)
     if anchor is None:
         anchor = _first_table_row(head)
-        if not _is_header(head, anchor):
+        if not _is_header(head, anchor) and (names := _names_below(head, anchor)):
+            anchor = names
+        elif not _is_header(head, anchor):
             anchor = _first_data_row(head, anchor) - 1
             if anchor < 0 or not (_is_group_row(head, anchor) and not head.values(anchor)):
                 return range(anchor + 1, anchor + 1)
-    first, stop = anchor, anchor + 1
+    first, stop = anchor, (_names_below(head, anchor + 1) or anchor) + 1
     while first > 0 and anchor - first < 3 and _is_group_row(head, first - 1):
         first -= 1
     while stop < min(len(rows) - 1, first + _MOST_HEADER_ROWS) and _continues(head, stop, anchor):
@@ -148,6 +151,19 @@ def _first_table_row(head: Head) -> int:
         if head.rows[i] != head.rows[first] and names_all and (fuller or set_apart or remarks):
             return i
     return first
+
+
+def _names_below(head: Head, start: int) -> int | None:
+    """A row of names that lies under rows of years or codes, which look like data but are not."""
+    for i in range(start, min(start + 3, len(head.rows) - 1)):
+        values = head.values(i)
+        if not values:
+            names = len(set(head.words(i))) > max(1, len(head.valued) / 2)
+            return i if names and i > start and head.rows.count(head.rows[i]) == 1 else None
+        lacks_labels = len(head.labels(i)) < (head.typical - len(head.valued)) / 2
+        if not (lacks_labels or all(map(_YEAR.fullmatch, values))):
+            break
+    return None
 
 
 def _is_remark(row: list[str]) -> bool:
@@ -186,13 +202,16 @@ def _continues(head: Head, i: int, anchor: int) -> bool:
         return i == anchor + 1 and head.filled[i + 1] > 0 and _is_subheading(head, i + 1)
     if head.is_series(i):
         return not head.is_complete(anchor)
+    if head.filled[i] > 1 and not "".join(head.rows[i]).strip("-="):
+        return True  # A rule under the names, or units for columns that have none.
     if head.values(i) or any(count > 1 for count in labels):
         return False
     if not head.valued:
         return head.filled[anchor] < head.typical - 1 and head.is_complete(i)
     if is_units_row(head.rows[i]):
         return True
-    return len(set(words)) > 1 or (bool(words) and not head.is_complete(anchor))
+    spans_columns = not labels and head.filled[i] < head.typical
+    return len(set(words)) > 1 or (bool(words) and (spans_columns or not head.is_complete(anchor)))
 
 
 def _is_subheading(head: Head, i: int) -> bool:
