@@ -1,0 +1,234 @@
+"""A model as an ONNX graph in doubles: `TreeEnsemble` finds the leaf, and tables hold the rest."""
+
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame.data.schema import Column, Output
+from masame.export.naming import Names, label_type, result_name
+from masame.export.onnx_builder import DOUBLE, INT64, ML, Graph, tensor
+from masame.model.effects import effects_of
+from masame.model.model import Model, as_model
+from masame.model.nodes import LEAF
+from masame.model.terms import TermKind
+
+# onnxruntime loads a tree by recursion, and a thread's stack may be as small as 512 kB.
+MOST_DEPTH = 1000
+
+_UNITS = {
+    "number": "A number",
+    "boolean": "0 or 1",
+    "date": "Days since 1970-01-01",
+    "datetime": "Microseconds since 1970-01-01 on the wall clock, divided by 86400e6",
+    "time": "Seconds since midnight",
+    "duration": "Seconds",
+    "category": "A level",
+}
+_DTYPES: dict[type, Any] = {str: object, bool: np.bool_, int: np.int64, float: np.float64}
+
+
+def to_onnx(model: Any) -> Any:
+    """An `onnx.ModelProto` with one input per column, each a vector with one entry per row.
+
+    Text is a string input, with "" for a gap. All else is a double, with NaN for a gap, and dates
+    are days since 1970-01-01. The outputs are `prediction` and, for classes, `probabilities`.
+    """
+    fitted = as_model(model)
+    if (depth := int(fitted.nodes.depth.max())) > MOST_DEPTH:
+        raise ValueError(
+            f"This tree is {depth:,} splits deep, and ONNX runtimes can crash past {MOST_DEPTH:,}. "
+            "Fit it with a max_depth, or export it as SQL or Python."
+        )
+    if "" in fitted.schema.names:
+        raise ValueError("ONNX cannot have an input without a name. Name that column.")
+    return _Converter(fitted).convert()
+
+
+def takes_text(column: Column) -> bool:
+    """Whether the column's input is strings: its levels are not all exact as doubles."""
+    numeric = label_type(column.levels) is not str and all(float(x) == x for x in column.levels)
+    return column.is_category and not numeric
+
+
+def gap_text(column: Column) -> str:
+    """The string that stands for a gap: the empty one, unless that is a level."""
+    return Names(map(str, column.levels)).fresh("")
+
+
+class _Converter:
+    def __init__(self, model: Model) -> None:
+        self.model, self.columns = model, model.schema.columns
+        self.graph = Graph(model.schema.names)
+        self.op = self.graph.op
+        self.leaves = model.nodes.leaves
+        self._coded: dict[int, str] = {}
+
+    def convert(self) -> Any:
+        for column in self.columns:
+            text = takes_text(column)
+            gap = json.dumps(gap_text(column)) if text else "NaN"
+            doc = f"{_UNITS[column.kind]}. A gap is {gap}."
+            self.graph.input(column.name, object if text else np.float64, doc)
+        scores, schema = self._scores(self._leaf()), self.model.schema
+        if schema.is_classification:
+            self._class_outputs(scores)
+            classes = [output.classes for output in schema.outputs]
+            listed = json.dumps(classes if len(classes) > 1 else classes[0], ensure_ascii=False)
+            return self.graph.finish({"classes": listed})
+        if schema.flat:
+            self.graph.output("prediction", self.op("Squeeze", scores, [1]), np.float64, [])
+        else:
+            self.graph.output("prediction", scores, np.float64, [len(schema.outputs)])
+        return self.graph.finish({})
+
+    def _codes(self, position: int) -> str:
+        """A category's position in its levels; one past them for a gap, and two for a new level."""
+        if position in self._coded:
+            return self._coded[position]
+        column = self.columns[position]
+        count = len(column.levels)
+        if takes_text(column):
+            keys = np.array([*map(str, column.levels), gap_text(column)], dtype=object)
+        else:
+            keys = np.array(column.levels, dtype=np.float64)
+        codes = self.op(
+            "LabelEncoder",
+            column.name,
+            domain=ML,
+            keys_tensor=tensor(keys),
+            values_tensor=tensor(np.arange(len(keys))),
+            default_tensor=tensor([count + 1]),
+        )
+        if not takes_text(column):
+            codes = self.op("Where", self.op("IsNaN", column.name), [count], codes)
+        self._coded[position] = codes
+        return codes
+
+    def _as_column(self, position: int) -> str:
+        return self.op("Unsqueeze", self.columns[position].name, [1])
+
+    def _leaf(self) -> str:
+        """Each row's position among the leaves."""
+        nodes = self.model.nodes
+        splits = np.flatnonzero(nodes.feature != LEAF)
+        if not len(splits):
+            rows = self.op("Shape", self.columns[0].name)
+            return self.op("ConstantOfShape", rows, value=tensor([0]))
+        features, feature_of = self._split_features(splits)
+        on_levels = np.array(self.model.schema.level_counts)[nodes.feature[splits]] > 0
+        rank = np.empty(len(nodes), np.int64)
+        rank[splits], rank[self.leaves] = np.arange(len(splits)), np.arange(len(self.leaves))
+        left, right = nodes.left[splits], nodes.right[splits]
+        found = self.op(
+            "TreeEnsemble",
+            features,
+            domain=ML,
+            n_targets=1,
+            tree_roots=[0],
+            nodes_modes=tensor(np.zeros(len(splits), np.uint8)),
+            nodes_featureids=[feature_of[split] for split in splits.tolist()],
+            nodes_splits=tensor(np.where(on_levels, 0.5, nodes.threshold[splits])),
+            nodes_missing_value_tracks_true=nodes.missing_left[splits].astype(int).tolist(),
+            nodes_truenodeids=rank[left].tolist(),
+            nodes_trueleafs=(nodes.feature[left] == LEAF).astype(int).tolist(),
+            nodes_falsenodeids=rank[right].tolist(),
+            nodes_falseleafs=(nodes.feature[right] == LEAF).astype(int).tolist(),
+            leaf_targetids=[0] * len(self.leaves),
+            leaf_weights=tensor(np.arange(len(self.leaves), dtype=np.float64)),
+        )
+        return self.op("Cast", self.op("Squeeze", found, [1]), to=INT64)
+
+    def _split_features(self, splits: NDArray[np.intp]) -> tuple[str, dict[int, int]]:
+        """The matrix that the tree reads, and each split's column in it.
+
+        Each set of levels gets a column that is 0 inside it. onnxruntime would expand a test of
+        membership into one copy of the subtree per level, which multiplies along a path.
+        """
+        nodes, blocks, feature_of, width = self.model.nodes, [], {}, 0
+        for position in np.unique(nodes.feature[splits]).tolist():
+            sets: dict[tuple[int, ...], int] = {}
+            for split in np.flatnonzero(nodes.feature == position).tolist():
+                levels = tuple(nodes.left_levels(split).tolist())
+                feature_of[split] = width + sets.setdefault(levels, len(sets))
+            width += len(sets)
+            if not self.columns[position].is_category:
+                blocks.append(self._as_column(position))
+                continue
+            outside = np.ones((len(self.columns[position].levels) + 2, len(sets)), np.uint8)
+            for levels, index in sets.items():
+                outside[list(levels), index] = 0
+            found = self.op("Gather", outside, self._codes(position))
+            blocks.append(self.op("Cast", found, to=DOUBLE))
+        return self.op("Concat", *blocks, axis=1), feature_of
+
+    def _scores(self, leaf: str) -> str:
+        terms = self.model.terms
+        scores = self.op("Gather", terms.intercept[self.leaves], leaf)
+        read = np.unique(terms.column).tolist()
+        if ordered := [position for position in read if not self.columns[position].is_category]:
+            scores = self.op("Add", scores, self._slopes(leaf, ordered))
+        for position, table in self._step_tables().items():
+            first = self.op("Mul", leaf, [table.shape[1]])
+            entry = self.op("Add", first, self._codes(position))
+            steps = self.op("Gather", table.reshape(-1, table.shape[2]), entry)
+            scores = self.op("Add", scores, steps)
+        return scores
+
+    def _slopes(self, leaf: str, ordered: list[int]) -> str:
+        """Each leaf's terms on ordered columns fill a row of slots. An idle one is held at zero."""
+        terms = self.model.terms
+        is_ordered = np.isin(terms.column, ordered)
+        own = [[t for t in terms.of_node(node) if is_ordered[t]] for node in self.leaves]
+        width = max(map(len, own))
+        slots = np.array([row + [-1] * (width - len(row)) for row in own])
+        sloped = (slots >= 0) & (terms.kind[slots] == TermKind.VALUE)
+
+        def by_row(table: NDArray[Any]) -> Any:
+            return table if len(self.leaves) == 1 else self.op("Gather", table, leaf)
+
+        values = self.op("Concat", *map(self._as_column, ordered), axis=1)
+        sources = np.searchsorted(ordered, np.where(slots >= 0, terms.column[slots], ordered[0]))
+        if len(self.leaves) == 1:
+            x = self.op("Gather", values, sources[0], axis=1)
+        else:
+            x = self.op("GatherElements", values, by_row(sources), axis=1)
+        low, high = (by_row(np.where(sloped, end[slots], 0.0)) for end in (terms.low, terms.high))
+        held = self.op("Min", self.op("Max", x, low), high)
+        fills = by_row(np.where(slots >= 0, terms.if_missing[slots], 0.0))
+        filled = self.op("Unsqueeze", self.op("Where", self.op("IsNaN", x), fills, held), [1])
+        return self.op("Squeeze", self.op("MatMul", filled, by_row(terms.coefficient[slots])), [1])
+
+    def _step_tables(self) -> dict[int, NDArray[np.float64]]:
+        """For each category in an equation: leaves × codes × equations."""
+        terms = self.model.terms
+        tables: dict[int, NDArray[np.float64]] = {}
+        for rank, node in enumerate(self.leaves.tolist() if len(terms) else []):
+            for effect in effects_of(terms, node):
+                if not (column := self.columns[effect.column]).is_category:
+                    continue
+                if effect.column not in tables:
+                    shape = (len(self.leaves), len(column.levels) + 2, len(effect.if_missing))
+                    tables[effect.column] = np.zeros(shape)
+                table = tables[effect.column][rank]
+                table[effect.levels], table[-2:] = effect.steps, [effect.if_missing, effect.if_unseen]
+        return tables
+
+    def _class_outputs(self, scores: str) -> None:
+        if self.model.link == "logistic":
+            scores = self.op("Pad", scores, [0, 1, 0, 0])  # The first class scores zero.
+        begin = 0
+        for output in self.model.schema.outputs:
+            end = begin + len(output.classes)
+            self._class_output(output, self.op("Slice", scores, [begin], [end], [1]))
+            begin = end
+
+    def _class_output(self, output: Output, scores: str) -> None:
+        schema, kind = self.model.schema, label_type(output.classes)
+        labels = np.array([kind(label) for label in output.classes], dtype=_DTYPES[kind])
+        label = self.op("Gather", labels, self.op("ArgMax", scores, axis=1, keepdims=0))
+        self.graph.output(result_name("prediction", schema, output), label, labels.dtype, [])
+        chances = scores if self.model.link == "identity" else self.op("Softmax", scores, axis=1)
+        name = result_name("probabilities", schema, output)
+        self.graph.output(name, chances, np.float64, [len(labels)])

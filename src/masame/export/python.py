@@ -1,0 +1,141 @@
+"""A model as Python source that needs only the standard library."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from masame.data.schema import MICROSECONDS, Column
+from masame.export.branching import Branch, Chains, used_columns
+from masame.export.python_runtime import FUNCTIONS, IMPORTS, OPENING
+from masame.model.effects import Effect, effects_of
+from masame.model.model import Model, as_model
+from masame.model.spelling import value_text
+
+_READERS = {"boolean": "number", "datetime": "date", "category": "level"}
+
+
+def to_python(model: Any) -> str:
+    """Source that defines `predict(row)`, and `predict_proba(row)` for a model of classes.
+
+    A row is a mapping from column names to values, or a sequence in the model's column order.
+    """
+    fitted = as_model(model)
+    columns = [fitted.schema.columns[position] for position in used_columns(fitted)]
+    needed = [*_public_functions(fitted), "cell", *dict.fromkeys(map(_reader, columns))]
+    needed += ["clamp"] * bool(len(fitted.terms))
+    imports = sorted({"import math", *(line for key in needed for line in IMPORTS.get(key, ()))})
+    blocks = [
+        "\n\n".join([OPENING, "\n".join(imports), "\n".join(_constants(fitted, columns))]),
+        *(FUNCTIONS[key] for key in needed[: needed.index("cell")]),
+        "\n".join(_Scores(fitted).lines()),
+        "\n".join(_read_lines(columns)),
+        *(FUNCTIONS[key] for key in needed[needed.index("cell") :]),
+    ]
+    return "\n\n\n".join(block.strip("\n") for block in blocks) + "\n"
+
+
+def _public_functions(model: Model) -> list[str]:
+    if not model.schema.is_classification:
+        return ["one number" if model.schema.flat else "numbers"]
+    return [model.link if len(model.schema.outputs) == 1 else "sets of classes"]
+
+
+def _reader(column: Column) -> str:
+    return _READERS.get(column.kind, column.kind)
+
+
+def _constants(model: Model, columns: list[Column]) -> Iterator[str]:
+    # repr() escapes whatever could end a literal, so the user's text appears nowhere else.
+    yield f"COLUMNS = {model.schema.names!r}"
+    if model.schema.is_classification:
+        classes = [list(output.classes) for output in model.schema.outputs]
+        yield f"CLASSES = {classes if len(classes) > 1 else classes[0]!r}"
+    yield "_POSITIONS = {name: position for position, name in enumerate(COLUMNS)}"
+    if categories := [column for column in columns if column.is_category]:
+        yield "_UNSEEN = object()"
+        yield "_LEVELS = {"
+        yield from (f"    {column.name!r}: {_set(column.levels)}," for column in categories)
+        yield "}"
+
+
+def _read_lines(columns: list[Column]) -> Iterator[str]:
+    yield "def _read(row):"
+    yield "    return {"
+    for column in columns:
+        extra = f", {column.time_zone!r}" if _reader(column) == "date" else ""
+        yield f"        {column.name!r}: _{_reader(column)}(row, {column.name!r}{extra}),"
+    yield "    }"
+
+
+class _Scores:
+    """The function that takes a row to its leaf, and adds up the equations there."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.chains = model, Chains(model.nodes)
+
+    def lines(self) -> Iterator[str]:
+        yield "def _scores(row):"
+        yield "    x = _read(row)"
+        yield from self._branch_lines(0, "    ")
+
+    def _branch_lines(self, node: int, indent: str) -> Iterator[str]:
+        branches, leaf = self.chains.from_node(node)
+        for branch in branches:
+            yield indent + self._test(branch)
+            yield from self._branch_lines(branch.child, indent + "    ")
+        yield from (indent + line for line in self._leaf_lines(leaf))
+
+    def _test(self, branch: Branch) -> str:
+        nodes, split = self.model.nodes, branch.split
+        column = self.model.schema.columns[nodes.feature[split]]
+        x, threshold = f"x[{column.name!r}]", float(nodes.threshold[split])
+        if column.is_category:
+            levels = _set(column.levels[code] for code in nodes.left_levels(split))
+            return f"if {x} {'in' if branch.left else 'not in'} {levels}:"
+        test = f"{x} {'<=' if branch.left else '>'} {_float(threshold)}"
+        if nodes.missing_left[split] == branch.left:
+            test += f" or math.isnan({x})"
+        is_moment = column.kind in MICROSECONDS and math.isfinite(threshold)
+        return f"if {test}:" + (f"  # {value_text(column, threshold)}" if is_moment else "")
+
+    def _leaf_lines(self, leaf: int) -> Iterator[str]:
+        intercepts = self.model.terms.intercept[leaf].tolist()
+        if not (effects := effects_of(self.model.terms, leaf)):
+            yield f"return {intercepts!r}"
+            return
+        yield "return ["
+        for index, intercept in enumerate(intercepts):
+            yield "    _add("
+            yield f"        {intercept!r},"
+            yield from (f"        {self._term(effect, index)}," for effect in effects)
+            yield "    ),"
+        yield "]"
+
+    def _term(self, effect: Effect, index: int) -> str:
+        column = self.model.schema.columns[effect.column]
+        x, gap = f"x[{column.name!r}]", float(effect.if_missing[index])
+        if column.is_category:
+            pairs = zip(effect.levels, effect.steps[:, index].tolist(), strict=True)
+            steps = [f"{column.levels[code]!r}: {step!r}" for code, step in pairs if step]
+            steps += [f"None: {_float(gap)}", f"_UNSEEN: {_float(effect.if_unseen[index])}"]
+            return f"{{{', '.join(steps)}}}.get({x}, 0.0)"
+        products = [
+            f"{_float(slope)} * "
+            + (x if low == -high == -math.inf else f"_clamp({x}, {_float(low)}, {_float(high)})")
+            for slope, low, high in zip(
+                effect.slopes[:, index], effect.lows, effect.highs, strict=True
+            )
+        ]
+        present = " + ".join(products) or "0.0"
+        if products and math.isnan(gap):
+            return present
+        return f"{_float(gap)} if math.isnan({x}) else {present}"
+
+
+def _float(x: float) -> str:
+    return repr(float(x)).replace("inf", "math.inf").replace("nan", "math.nan")
+
+
+def _set(labels: Iterable[object]) -> str:
+    inside = ", ".join(map(repr, labels))
+    return f"{{{inside}}}" if inside else "set()"

@@ -1,0 +1,135 @@
+"""The fixed parts of a model exported as Python. An export takes only those that it calls."""
+
+OPENING = '''"""A model exported by masame.
+
+A row is a mapping from column names to values, or a sequence in the order of COLUMNS.
+None or NaN is a gap.
+"""'''
+
+IMPORTS = {
+    "level": ("import unicodedata",),
+    "date": ("import datetime", "import zoneinfo"),
+    "time": ("import datetime",),
+    "duration": ("import datetime",),
+}
+
+FUNCTIONS = {
+    "one number": """
+def predict(row):
+    return _scores(row)[0]
+""",
+    "numbers": '''
+def predict(row):
+    """One number for each output."""
+    return _scores(row)
+''',
+    "identity": '''
+def predict(row):
+    shares = _scores(row)
+    return CLASSES[shares.index(max(shares))]
+
+
+def predict_proba(row):
+    """In the order of CLASSES."""
+    return _scores(row)
+''',
+    "sets of classes": '''
+def predict(row):
+    """One label for each output."""
+    return [classes[p.index(max(p))] for classes, p in zip(CLASSES, predict_proba(row))]
+
+
+def predict_proba(row):
+    """One list for each output, in the order of CLASSES."""
+    shares = iter(_scores(row))
+    return [[next(shares) for _ in classes] for classes in CLASSES]
+''',
+    "logistic": '''
+def predict(row):
+    return CLASSES[_scores(row)[0] > 0]
+
+
+def predict_proba(row):
+    """In the order of CLASSES."""
+    (log_odds,) = _scores(row)
+    odds = [math.exp(min(-log_odds, 0.0)), math.exp(min(log_odds, 0.0))]
+    return [own / sum(odds) for own in odds]
+''',
+    "softmax": '''
+def predict(row):
+    scores = _scores(row)
+    return CLASSES[scores.index(max(scores))]
+
+
+def predict_proba(row):
+    """In the order of CLASSES."""
+    scores = _scores(row)
+    top = max(scores)
+    odds = [math.exp(score - top) for score in scores]
+    total = sum(odds)
+    return [own / total for own in odds]
+''',
+    "cell": '''
+def _cell(row, name):
+    """None for a gap. NaN and NaT differ from themselves; pandas.NA will not say."""
+    value = row[name if hasattr(row, "keys") else _POSITIONS[name]]
+    return None if type(value).__name__ == "NAType" or value != value else value
+''',
+    "number": """
+def _number(row, name):
+    value = _cell(row, name)
+    if isinstance(value, str):
+        value = {"true": 1, "false": 0, "": None}.get(value.lower(), value)
+    return math.nan if value is None else float(value)
+""",
+    "level": '''
+def _level(row, name):
+    """A spelling that differs from just one level, in case, width or spaces, is that level."""
+    value = _cell(row, name)
+    if value is None or value in _LEVELS[name]:
+        return value
+    alike = [level for level in _LEVELS[name] if _folded(level) == _folded(value)]
+    return alike[0] if len(alike) == 1 else _UNSEEN
+
+
+def _folded(level):
+    return "".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+''',
+    "date": '''
+def _date(row, name, zone):
+    """Days since 1970 on the wall clock, from a date, a datetime or ISO text."""
+    value = _cell(row, name)
+    if value is None:
+        return math.nan
+    if zone and getattr(value, "tzinfo", None):
+        value = value.astimezone(zoneinfo.ZoneInfo(zone))
+    moment = datetime.datetime.fromisoformat(str(value)).replace(tzinfo=None)
+    return (moment - datetime.datetime(1970, 1, 1)) // datetime.timedelta(microseconds=1) / 864e8
+''',
+    "time": '''
+def _time(row, name):
+    """Seconds since midnight, from a time or ISO text."""
+    value = _cell(row, name)
+    if value is None:
+        return math.nan
+    time = datetime.time.fromisoformat(str(value))
+    return (((time.hour * 60 + time.minute) * 60 + time.second) * 10**6 + time.microsecond) / 1e6
+''',
+    "duration": '''
+def _duration(row, name):
+    """Seconds, from a timedelta."""
+    value = _cell(row, name)
+    return math.nan if value is None else value // datetime.timedelta(microseconds=1) / 1e6
+''',
+    "clamp": """
+def _clamp(value, low, high):
+    return low if value < low else high if value > high else value
+
+
+def _add(*terms):
+    total = sum(terms)
+    if not math.isfinite(total):
+        raise ValueError("The row has a gap or an infinity where the equation needs a number.")
+    return total
+""",
+}
