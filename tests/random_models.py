@@ -166,3 +166,29 @@ def _value_pool(rng, model, j, column):
         return spans
     moments = [dt.datetime(1970, 1, 1) + span for span in spans]
     return [moment.time() for moment in moments] if column.kind == "time" else moments
+
+
+def equation_model(columns, terms, coefficient, intercept=None, link="identity", classes=()):
+    """One leaf. `coefficient` is terms × equations."""
+    intercept = np.zeros(np.shape(coefficient)[1]) if intercept is None else intercept
+    schema = Schema(tuple(columns), (Output("y", tuple(classes)),), named=True, flat=True)
+    value = np.full(len(classes), 1 / len(classes)) if classes else intercept
+    equations = Terms.of([intercept], [0, len(terms)], terms, coefficient)
+    return Model(schema, Nodes.single(10, 10.0, 1.0, value), equations, link, Record("imported"))
+
+
+def balanced_tree(cuts, column=None, chain=False):
+    """A tree on one column that predicts how many of the rising `cuts` lie below the value."""
+    spans, splits = [(0, len(cuts))], []
+    for begin, end in spans:
+        middle = begin if chain else (begin + end) // 2
+        splits.append((0, len(spans), len(spans) + 1, cuts[middle]) if begin < end else None)
+        spans += [(begin, middle), (middle + 1, end)] if begin < end else []
+    feature, left, right, threshold = np.array([own or (-1, -1, -1, 0) for own in splits]).T
+    zeros, ones, value = np.zeros(len(spans)), np.ones(len(spans)), np.array(spans)[:, :1]
+    nodes = Nodes(
+        *(feature, left, right, threshold, threshold, np.nextafter(threshold, np.inf), zeros),
+        *([*zeros, 0], [], ones, ones, zeros, value),
+    )
+    schema = Schema((column or Column("x", "number"),), (Output("y"),), named=True, flat=True)
+    return Model(schema, nodes, Terms.constant(nodes.value), "identity", Record("tree"))

@@ -29,9 +29,8 @@ class Chains:
                 a, b = self._nesting[self._left[node]], self._nesting[self._right[node]]
                 self._nesting[node] = max(a, b) + (a == b)
 
-    @property
-    def nesting(self) -> int:
-        return self._nesting[0]
+    def nesting(self, node: int) -> int:
+        return self._nesting[node]
 
     def from_node(self, node: int) -> tuple[list[Branch], int]:
         """The tests to try in turn, and the leaf of a row that passes none."""

@@ -37,7 +37,9 @@ def to_dot(
         children = (nodes.left[node], nodes.right[node])
         for child, edge in zip(children, wording.edges(node, named=False), strict=True):
             width = 1 + 5 * int(nodes.rows[child]) / max(int(nodes.rows[0]), 1)
-            lines.append(f"  {node} -> {child} [label={_label([f' {edge} '])}, penwidth={width:.2f}]")
+            lines.append(
+                f"  {node} -> {child} [label={_label([f' {edge} '])}, penwidth={width:.2f}]"
+            )
     return "\n".join([*lines, "}\n"])
 
 

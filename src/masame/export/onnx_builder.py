@@ -52,7 +52,9 @@ class Graph:
     def finish(self, metadata: dict[str, str]) -> onnx.ModelProto:
         if sum(len(constant.raw_data) for constant in self._constants) > _MOST_BYTES:
             raise ValueError("This model needs more than the 2 GB that ONNX holds. Prune it.")
-        graph = helper.make_graph(self._nodes, "masame", self._inputs, self._outputs, self._constants)
+        graph = helper.make_graph(
+            self._nodes, "masame", self._inputs, self._outputs, self._constants
+        )
         model = helper.make_model(
             graph,
             producer_name="masame",

@@ -14,7 +14,7 @@ from masame.model.model import Model, as_model
 from masame.model.nodes import LEAF
 from masame.model.terms import TermKind
 
-# onnxruntime loads a tree by recursion, and a thread's stack may be as small as 512 kB.
+# onnxruntime loads a tree by recursion, and a stack of 1 MB holds under 2,000 levels.
 MOST_DEPTH = 1000
 
 _UNITS = {
@@ -212,7 +212,10 @@ class _Converter:
                     shape = (len(self.leaves), len(column.levels) + 2, len(effect.if_missing))
                     tables[effect.column] = np.zeros(shape)
                 table = tables[effect.column][rank]
-                table[effect.levels], table[-2:] = effect.steps, [effect.if_missing, effect.if_unseen]
+                table[effect.levels], table[-2:] = (
+                    effect.steps,
+                    [effect.if_missing, effect.if_unseen],
+                )
         return tables
 
     def _class_outputs(self, scores: str) -> None:

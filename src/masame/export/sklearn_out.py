@@ -92,7 +92,9 @@ def _tree(model: Model) -> Any:
     estimator.n_outputs_, estimator.max_features_ = len(outputs), len(model.schema.columns)
     estimator.tree_ = Tree(len(model.schema.columns), counts, len(outputs))
     state = {"max_depth": int(nodes.depth.max()), "node_count": len(nodes)}
-    estimator.tree_.__setstate__(state | {"nodes": _records(model), "values": _values(model, counts)})
+    estimator.tree_.__setstate__(
+        state | {"nodes": _records(model), "values": _values(model, counts)}
+    )
     if model.record.settings.get("criterion") in _CRITERIA:
         estimator.criterion = model.record.settings["criterion"]
     return _with_settings(estimator, model, ("max_depth", "min_samples_split", "min_samples_leaf"))

@@ -66,7 +66,7 @@ class _Query:
         self.leaf: Sql = None
 
     def select(self) -> Sql:
-        self._refuse_what_the_engine_cannot_read()
+        self._refuse_names_that_differ_only_in_case()
         self._read_inputs()
         results = self._classes() if self.model.schema.is_classification else self._numbers()
         if clashes := [name for name, _ in self.kept if name in dict(results)]:
@@ -75,13 +75,8 @@ class _Query:
         select.set("with_", exp.With(expressions=self.steps) if self.steps else None)
         return select
 
-    def _refuse_what_the_engine_cannot_read(self) -> None:
-        engine, nesting = self.engine, self.say.chains.nesting
-        if engine.most_nesting and nesting > engine.most_nesting:
-            raise ValueError(
-                f"This tree of {self.model.n_leaves:,} leaves needs {nesting} nested CASEs, and "
-                f'{engine.name} reads {engine.most_nesting}. Prune it, or use "duckdb" or "postgres".'
-            )
+    def _refuse_names_that_differ_only_in_case(self) -> None:
+        engine = self.engine
         # Only the case of ASCII letters is ignored.
         counts = Counter(name.encode().lower() for name in self.model.schema.names)
         twins = [name for name in self.model.schema.names if counts[name.encode().lower()] > 1]
@@ -112,7 +107,9 @@ class _Query:
         if not np.any((slopes > 0) & (slopes < 1)) or np.any((cuts > 0) & (cuts <= _TINY)):
             return value
         tiny = self.engine.number(_TINY)
-        return case([(exp.Abs(this=value.copy()) < tiny, exp.Sign(this=value.copy()) * tiny)], value)
+        return case(
+            [(exp.Abs(this=value.copy()) < tiny, exp.Sign(this=value.copy()) * tiny)], value
+        )
 
     def _numbers(self) -> Named:
         schema, intercept = self.model.schema, self.model.terms.intercept
@@ -128,7 +125,9 @@ class _Query:
         link = {"identity": self._shares, "logistic": self._logistic, "softmax": self._softmax}
         labels, chances = link[self.model.link]()
         names = [result_name("prediction", schema, output) for output in schema.outputs]
-        names += [result_name("probability", schema, o, c) for o in schema.outputs for c in o.classes]
+        names += [
+            result_name("probability", schema, o, c) for o in schema.outputs for c in o.classes
+        ]
         return list(zip(names, [*labels, *chances], strict=True))
 
     def _shares(self) -> tuple[list[Sql], list[Sql]]:
@@ -144,8 +143,7 @@ class _Query:
         (log_odds,) = self._computed("scored", [("log_odds", self._scores()[0])])
         first, second = self.engine.labels(self.model.schema.outputs[0].classes)
         label = case([(log_odds > 0, second), (log_odds <= 0, first)])
-        chances = (self.say.logistic(-log_odds), self.say.logistic(log_odds))
-        return [label], [double(chance) for chance in chances]
+        return [label], [double(chance) for chance in self.say.logistic(log_odds)]
 
     def _softmax(self) -> tuple[list[Sql], list[Sql]]:
         labels = self.engine.labels(self.model.schema.outputs[0].classes)
@@ -165,7 +163,9 @@ class _Query:
         if len(leaves) > 1:
             (self.leaf,) = self._computed("routed", [("leaf", self.say.tree(exp.convert))], True)
         if not len(terms):
-            return [double(self._by_leaf(x, self.engine.number)) for x in terms.intercept.T.tolist()]
+            return [
+                double(self._by_leaf(x, self.engine.number)) for x in terms.intercept.T.tolist()
+            ]
         effects = {leaf: effects_of(terms, leaf) for leaf in leaves}
 
         def score(index: int) -> Sql:
@@ -195,7 +195,9 @@ class _Query:
     def _step(self, name: str, columns: Named, reread: bool) -> None:
         alias = exp.TableAlias(this=identifier(self.names.fresh(name)))
         materialized = True if reread and self.engine.materializes else None
-        self.steps.append(exp.CTE(this=self._select(columns), alias=alias, materialized=materialized))
+        self.steps.append(
+            exp.CTE(this=self._select(columns), alias=alias, materialized=materialized)
+        )
         self.source = exp.Table(this=alias.this.copy())
 
     def _select(self, columns: Named) -> Sql:

@@ -1,5 +1,6 @@
 """What differs between SQL engines: literals, reading a column as a double, and limits."""
 
+import math
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache
@@ -15,8 +16,9 @@ from masame.export.naming import label_type
 
 RUN_BY_TESTS = ("sqlite", "duckdb", "postgres")
 
-# SQLite before 3.46 parses with a stack of 100 entries, and each CASE holds about five.
-_MOST_NESTING = {"sqlite": 15, "tsql": 10, "fabric": 10}
+# SQLite 3.40's parser can overflow at 12 nested CASEs, and SQL Server allows 10. This leaves
+# room for a view or a query around ours.
+_MOST_NESTING = {"sqlite": 9, "tsql": 9, "fabric": 9}
 _MOST_COLUMNS = {"sqlite": 2000, "postgres": 1664}
 
 # Whole microseconds since 1970 or midnight. SQLite's own functions stop at milliseconds.
@@ -51,7 +53,7 @@ class Engine:
                 f'There is no SQL dialect {quoted(dialect)}. Use "sqlite", "duckdb", "postgres", '
                 'or another of sqlglot\'s, such as "mysql", "bigquery" or "snowflake".'
             ) from None
-        self.most_nesting = _MOST_NESTING.get(self.name)
+        self.most_nesting = _MOST_NESTING.get(self.name, math.inf)
         self.most_columns = _MOST_COLUMNS.get(self.name)
         # These two would otherwise copy a step's expressions into every place that reads them.
         self.materializes = self.name in ("sqlite", "postgres")
@@ -61,6 +63,8 @@ class Engine:
         """A literal that is read as exactly this double, and never as an integer or decimal."""
         text = repr(abs(float(x)))
         if self.name == "sqlite":
+            if 0 < abs(x) < 2.0**-900:  # It rounds these twice. Scaling by a power of two is exact.
+                return exp.paren(self.number(x * 2.0**500) * self.number(2.0**-500))
             # Its parser can miss by a unit in the last place, unless the digits leave no doubt.
             if len(text) > 15 or "e" in text or Decimal(text) != Decimal(abs(x)):
                 text = f"{abs(x):.17e}"

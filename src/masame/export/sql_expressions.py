@@ -26,21 +26,37 @@ class Expressions:
         self._levels = [engine.labels(column.levels) for column in model.schema.columns]
 
     def tree(self, at_leaf: Callable[[int], Sql], node: int = 0) -> Sql:
-        branches, last = self.chains.from_node(node)
-        arms = [(self._test(branch), self.tree(at_leaf, branch.child)) for branch in branches]
+        arms, last = self._arms(at_leaf, node)
         return case(arms, at_leaf(last))
+
+    def _arms(self, at_leaf: Callable[[int], Sql], node: int) -> tuple[list[tuple[Sql, Sql]], int]:
+        """A subtree too deep to nest has its own arms spliced in, each behind the branch's test."""
+        branches, last = self.chains.from_node(node)
+        arms = []
+        for branch in branches:
+            test = self._test(branch)
+            if self.chains.nesting(branch.child) < self.engine.most_nesting:
+                arms.append((test, self.tree(at_leaf, branch.child)))
+                continue
+            inner, end = self._arms(at_leaf, branch.child)
+            arms += [(_both(test.copy(), own), then) for own, then in inner]
+            arms.append((test, at_leaf(end)))
+        return arms, last
 
     def equation(self, intercept: float, effects: list[Effect], index: int) -> Sql:
         parts = (self._effect(effect, index) for effect in effects)
         return total([self.number(intercept), *(part for part in parts if part is not None)])
 
-    def logistic(self, log_odds: Sql) -> Sql:
-        limit, one = _LARGEST_EXPONENT, self.number(1)
-        odds_against = exp.Exp(this=exp.Neg(this=exp.paren(log_odds)))
-        return case(
-            [(log_odds < self.number(-limit), self.number(0)), (log_odds > self.number(limit), one)],
-            self.engine.divided(one.copy(), exp.paren(one + odds_against)),
-        )
+    def logistic(self, log_odds: Sql) -> list[Sql]:
+        """The probabilities of the first class and the second."""
+
+        def chance(exponent: Sql, if_low: float) -> Sql:
+            low, high = (self.number(sign * _LARGEST_EXPONENT) for sign in (-1, 1))
+            ends = [(log_odds < low, self.number(if_low)), (log_odds > high, self.number(1 - if_low))]
+            divisor = exp.paren(self.number(1) + exp.Exp(this=exponent))
+            return case(ends, self.engine.divided(self.number(1), divisor))
+
+        return [chance(log_odds.copy(), 1), chance(-log_odds, 0)]
 
     def odds(self, below_largest: Sql) -> Sql:
         vanishes = below_largest < self.number(-_LARGEST_EXPONENT)
@@ -104,7 +120,9 @@ class Expressions:
 
     def _slopes(self, effect: Effect, index: int) -> list[Sql]:
         products = []
-        for slope, low, high in zip(effect.slopes[:, index], effect.lows, effect.highs, strict=True):
+        for slope, low, high in zip(
+            effect.slopes[:, index], effect.lows, effect.highs, strict=True
+        ):
             value = self._cell(effect.column)
             for function, end in ((exp.Greatest, low), (exp.Least, high)):
                 if math.isfinite(end):
@@ -145,3 +163,8 @@ def _is_null(value: Sql) -> Sql:
 
 def _negated(test: Sql) -> Sql:
     return exp.NEQ(**test.args) if isinstance(test, exp.EQ) else exp.Not(this=test)
+
+
+def _both(first: Sql, second: Sql) -> Sql:
+    a, b = (exp.Paren(this=x) if isinstance(x, exp.Or) else x for x in (first, second))
+    return exp.And(this=a, expression=b)

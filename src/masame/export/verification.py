@@ -64,7 +64,7 @@ def disagreement(model: Model, values: Any, answers: Answers) -> tuple[NDArray[n
         margins = np.maximum(margins.max(axis=1, keepdims=True), MARGIN)
     errors = np.abs(answers.numbers - probabilities(model.link, scores))
     errors[np.isnan(errors)] = np.inf
-    wrong = (errors > margins).any(axis=1)
+    wrong = np.count_nonzero(errors > margins, axis=1) > 0
     for shortfall in _shortfalls(model, scores, answers):
         wrong |= shortfall > margins.max(axis=1)
     return wrong, float(errors.max(initial=0))
