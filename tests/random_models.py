@@ -38,6 +38,7 @@ COLUMNS = (
     Column("code", "category", (1, 2, 30, 400)),
     Column("yes", "category", (False, True)),
 )
+UNSEEN = {str: ["never seen"], int: [-77], bool: []}
 SHAPES = {
     # link, outputs, whether leaves have terms
     "numbers": ("identity", (Output("y"),), False),
@@ -125,12 +126,15 @@ def _random_terms(rng, j, column):
     return [Term(j, low=a, high=b, if_missing=min(max(fill, a), b)) for a, b in ranges] + gap
 
 
-def edge_rows(model, seed, count=200, gaps=True):
+def edge_rows(model, seed, count=200, gaps=True, unseen=True):
     """A frame with each threshold and clamp, their neighbours, gaps and unseen levels."""
     rng = np.random.default_rng(seed)
     series = []
     for j, column in enumerate(model.schema.columns):
-        pool = _level_pool(column) if column.is_category else _value_pool(rng, model, j, column)
+        if column.is_category:
+            pool = [*column.levels, *(UNSEEN[type(column.levels[0])] if unseen else [])]
+        else:
+            pool = _value_pool(rng, model, j, column)
         cells = [pool[k] for k in rng.integers(len(pool), size=count)]
         if gaps:
             cells = [
@@ -138,11 +142,6 @@ def edge_rows(model, seed, count=200, gaps=True):
             ]
         series.append(pl.Series(column.name, cells))
     return pl.DataFrame(series)
-
-
-def _level_pool(column):
-    unseen = {str: ["never seen"], int: [-77], float: [-7.5], bool: []}[type(column.levels[0])]
-    return [*column.levels, *unseen]
 
 
 def _value_pool(rng, model, j, column):

@@ -17,7 +17,10 @@ LABELS = np.array(["a", "b", "c"])[np.digitize(Y, [-1, 1])]
         (tree.DecisionTreeRegressor(), Y),
         (tree.ExtraTreeRegressor(max_leaf_nodes=30), np.column_stack([Y, -Y])),
         (tree.DecisionTreeClassifier(max_depth=6), LABELS),
-        (tree.DecisionTreeClassifier(max_depth=6), np.column_stack([Y > 0, np.digitize(Y, [0, 1])])),
+        (
+            tree.DecisionTreeClassifier(max_depth=6),
+            np.column_stack([Y > 0, np.digitize(Y, [0, 1])]),
+        ),
     ],
 )
 def test_a_tree_routes_every_double_as_scikit_learn_routes_its_float32(estimator, y):
@@ -51,7 +54,10 @@ def test_a_linear_model_keeps_its_predictions_and_names(estimator, y, tmp_path):
     save(from_sklearn(estimator.fit(frame, y)), tmp_path / "model.json")
     model = load(tmp_path / "model.json")
     method = "predict_proba" if hasattr(estimator, "classes_") else "predict"
-    found, wanted = getattr(model, method)(frame[["c", "a", "b"]]), getattr(estimator, method)(frame)
+    found, wanted = (
+        getattr(model, method)(frame[["c", "a", "b"]]),
+        getattr(estimator, method)(frame),
+    )
     assert found.shape == wanted.shape
     np.testing.assert_allclose(found, wanted, atol=1e-13)
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from sklearn import tree
 
@@ -27,12 +28,15 @@ def test_a_tree_gives_the_same_leaves_and_predictions_on_float32_rows(shape):
 def test_several_outputs_keep_their_class_shares():
     model = random_model("two sets of classes", 1, 5, NUMBERS)
     frame = edge_rows(model, 0).to_pandas().astype(np.float32)
-    np.testing.assert_array_equal(to_sklearn(model).predict_proba(frame), model.predict_proba(frame))
+    np.testing.assert_array_equal(
+        to_sklearn(model).predict_proba(frame), model.predict_proba(frame)
+    )
 
 
 def test_scikit_learns_own_tools_read_the_tree():
     estimator = to_sklearn(random_model("classes", 1, 4, NUMBERS))
-    assert len(tree.plot_tree(estimator, ax=Figure().subplots())) >= 7
+    axes = FigureCanvasAgg(Figure()).figure.subplots()
+    assert len(tree.plot_tree(estimator, ax=axes)) >= 7
     assert tree.export_text(estimator).count("class:") == estimator.get_n_leaves() == 4
 
 

@@ -52,7 +52,10 @@ class Expressions:
 
         def chance(exponent: Sql, if_low: float) -> Sql:
             low, high = (self.number(sign * _LARGEST_EXPONENT) for sign in (-1, 1))
-            ends = [(log_odds < low, self.number(if_low)), (log_odds > high, self.number(1 - if_low))]
+            ends = [
+                (log_odds < low, self.number(if_low)),
+                (log_odds > high, self.number(1 - if_low)),
+            ]
             divisor = exp.paren(self.number(1) + exp.Exp(this=exponent))
             return case(ends, self.engine.divided(self.number(1), divisor))
 

@@ -47,6 +47,7 @@ def effects_of(terms: Terms, node: int) -> list[Effect]:
     return [_effect(terms, column, np.array(own)) for column, own in by_column.items()]
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _effect(terms: Terms, column: int, own: NDArray[np.intp]) -> Effect:
     sloped, stepped = (own[terms.kind[own] == kind] for kind in (TermKind.VALUE, TermKind.LEVEL))
     levels, position = np.unique(terms.level[stepped], return_inverse=True)

@@ -149,3 +149,5 @@ def _check_record(model: Model) -> None:
         )
         _require(len(set(map(len, lists))) == 1, "the lists of `pruning` differ in length")
         _require(0 <= curve.chosen < len(curve.error), "`chosen` of `pruning` is out of range")
+    if record.inference is not None:
+        record.inference.check(model.schema, model.terms, model.link)

@@ -97,6 +97,14 @@ def load(path: str | os.PathLike[str]) -> Model:
     return from_json(Path(path).read_bytes(), printable(os.fspath(path)))
 
 
+def json_schema() -> dict[str, Any]:
+    """The format's JSON Schema, as docs/model.schema.json publishes it."""
+    schema = msgspec.json.schema(SavedModel)
+    for definition in schema["$defs"].values():
+        definition.pop("description", None)  # These are docstrings, which speak of Python.
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
 def to_json(model: Model) -> bytes:
     nodes = SavedNodes(**_lists(model.nodes))
     terms = None
