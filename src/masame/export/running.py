@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from masame import export
 from masame.data.cells import read_cells
-from masame.data.columns import _match_columns, as_category
+from masame.data.columns import as_category, match_columns
 from masame.data.schema import MICROSECONDS, Column
 from masame.data.sources import is_sparse, source_of
 from masame.export.branching import used_columns
@@ -39,7 +39,7 @@ def cells_of(model: Model, X: Any, values: Any) -> list[Any]:
     """Each column as its floats or, for a category, as labels spelled as they are in X."""
     dense, source = values.toarray() if is_sparse(values) else values, source_of(X)
     cells: list[Any] = [column.astype(np.float64) for column in dense.T]
-    for j, position in enumerate(_match_columns(model.schema, source, "Model")):
+    for j, position in enumerate(match_columns(model.schema, source, "Model")):
         if (column := model.schema.columns[j]).is_category:
             read = as_category(read_cells(source.column(position), column.name), column.name)
             cells[j] = [None if math.isnan(k) else read.levels[int(k)] for k in read.values]
