@@ -60,13 +60,36 @@ void copy_rows(const Sparse& matrix, std::size_t begin, std::size_t count, doubl
             to[std::size_t(matrix.column[e]) * STRIDE + row] = matrix.value[e];
 }
 
+// Widens the range by every value, and shifts those that fill whole vectors. Returns their count.
+template <int N>
+std::size_t shift_and_widen(double* values, std::size_t count, double shift, double& low,
+                            double& high) {
+    Vector<N> least[2] = {splat<N>(low), splat<N>(low)}, most[2] = {splat<N>(high), splat<N>(high)};
+    const auto take = [&](const Vector<N>& x, int half) {
+        least[half] = x < least[half] ? x : least[half];
+        most[half] = x > most[half] ? x : most[half];
+    };
+    const std::size_t whole = count - count % (2 * N);
+    for (std::size_t i = 0; i < whole; i += 2 * N)
+        for (int half = 0; half < 2; ++half) {
+            const auto x = load<N>(values + i + half * N);
+            take(x, half);
+            store(values + i + half * N, x - shift);
+        }
+    for (std::size_t i = whole; i < count; ++i) take(splat<N>(values[i]), 0);
+    low = -largest<N>(least[0] < least[1] ? -least[0] : -least[1]);
+    high = largest<N>(most[0] > most[1] ? most[0] : most[1]);
+    return whole;
+}
+
 // The products of TILE columns at `left` with WIDE columns at `right`. The sums stay in
 // registers, and each value loaded is used several times.
 template <int N, std::size_t WIDE>
-void multiply_tile(const double* left, const double* right, std::size_t length,
+void multiply_tile(const double* left, const double* right, std::size_t length, Upcoming upcoming,
                    double (&products)[TILE][WIDE]) {
     Vector<N> sums[TILE][WIDE] = {};
     for (std::size_t i = 0; i < length; i += N) {
+        upcoming.fetch(i);
         Vector<N> across[WIDE];
 #pragma GCC unroll 4
         for (std::size_t b = 0; b < WIDE; ++b) across[b] = load<N>(right + b * STRIDE + i);
@@ -95,13 +118,23 @@ Panel::Panel(const Design& design)
     cells_ = static_cast<double*>(std::align(64, room - 64, first, room));
 }
 
+template <class T>
+void Panel::look_ahead(const Dense<T>& terms) {
+    const bool by_rows = terms.column_stride == 1 && terms.row_stride == std::ptrdiff_t(terms.columns);
+    const bool follows = begin_ + count_ < terms.rows && (by_rows || terms.row_stride == 1);
+    shares_ = follows ? terms.columns : 0;
+    if (!shares_) return;
+    next_ = reinterpret_cast<std::uintptr_t>(terms.address(begin_ + count_, 0));
+    share_step_ = (by_rows ? BLOCK : std::uintptr_t(terms.column_stride)) * sizeof(T);
+}
+
 void Panel::read(std::size_t begin, std::size_t count) {
     begin_ = begin;
     count_ = count;
     const auto copy = [&](const auto& matrix, double* to) {
         vectorized([&](auto) { copy_rows(matrix, begin, count, to); });
     };
-    std::visit([&](const auto& terms) { copy(terms, cells_); }, design_.terms);
+    std::visit([&](const auto& terms) { copy(terms, cells_), look_ahead(terms); }, design_.terms);
     copy(design_.targets, column(design_.term_count()));
     std::fill_n(column(width_ - 1), count, 1.0);
     if (count < length())
@@ -109,12 +142,13 @@ void Panel::read(std::size_t begin, std::size_t count) {
             std::fill(column(j) + count, column(j) + length(), 0.0);
 }
 
-void Panel::subtract(const double* centre) {
-    vectorized([&, count = count_](auto) {
+void Panel::subtract(const double* centre, double* lows, double* highs) {
+    vectorized([&, count = count_]<int N>(Lanes<N>) {
         for (std::size_t j = 0; j + 1 < width_; ++j) {
             double* values = column(j);
             const double shift = centre[j];
-            for (std::size_t i = 0; i < count; ++i) values[i] -= shift;
+            const std::size_t done = lows ? shift_and_widen<N>(values, count, shift, lows[j], highs[j]) : 0;
+            for (std::size_t i = done; i < count; ++i) values[i] -= shift;
         }
     });
 }
@@ -131,29 +165,6 @@ void Panel::centre_and_weigh(const double* centres) {
     for (std::size_t i = 0; i < count_; ++i) roots[i] = std::sqrt(design_.weights[begin_ + i]);
     for (std::size_t j = 0; j < width_; ++j)
         for (std::size_t i = 0; i < count_; ++i) column(j)[i] *= roots[i];
-}
-
-void Panel::widen(double* lows, double* highs) const {
-    vectorized([&]<int N>(Lanes<N>) {
-        for (std::size_t j = 0; j < design_.term_count(); ++j) {
-            const double* values = column(j);
-            auto least = splat<N>(lows[j]), most = splat<N>(highs[j]);
-            const auto take = [&](const Vector<N>& x) {
-                least = x < least ? x : least;
-                most = x > most ? x : most;
-            };
-            std::size_t i = 0;
-            for (; i + N <= count_; i += N) take(linear::load<N>(values + i));
-            for (; i < count_; ++i) take(splat<N>(values[i]));
-            double low = lows[j], high = highs[j];
-            for (int lane = 0; lane < N; ++lane) {
-                low = std::min(low, double(least[lane]));
-                high = std::max(high, double(most[lane]));
-            }
-            lows[j] = low;
-            highs[j] = high;
-        }
-    });
 }
 
 void Panel::times(const double* theta, double* out) const {
@@ -189,7 +200,7 @@ void Panel::add_squares(const double* weights, double* out) const {
 void Panel::add_cross(const double* weights, double* out) {
     vectorized([&, width = width_, rows = length()]<int N>(Lanes<N>) {
         constexpr std::size_t WIDE = N == 8 ? 4 : 2;  // AVX-512 has twice the registers.
-        for (std::size_t j = 0; j < width; j += TILE) {
+        for (std::size_t j = 0, tile = 0; j < width; j += TILE) {
             const double* left = column(j);
             if (weights) {
                 double* weighted = column(padded_width_);
@@ -201,7 +212,7 @@ void Panel::add_cross(const double* weights, double* out) {
             }
             for (std::size_t k = j; k < width; k += WIDE) {
                 double products[TILE][WIDE];
-                multiply_tile<N>(left, column(k), rows, products);
+                multiply_tile<N>(left, column(k), rows, upcoming(tile++), products);
                 for (std::size_t a = 0; a < TILE && j + a < width; ++a)
                     for (std::size_t b = 0; b < WIDE && k + b < width; ++b)
                         out[(j + a) * width + k + b] += products[a][b];

@@ -1,13 +1,23 @@
 // A block of rows copied into cache as float64 columns, whatever its type and layout in memory.
 #pragma once
 
-#include <cstdlib>
+#include <cstdint>
 #include <memory>
 
 #include "linear/design.hpp"
 #include "linear/vectors.hpp"
 
 namespace masame::linear {
+
+// A share of the rows that will be read next. A loop that asks for them while it computes hides
+// the wait for memory. The address is a number because it may lie past the end of the data.
+struct Upcoming {
+    std::uintptr_t address;
+
+    void fetch(std::size_t row) const {
+        __builtin_prefetch(reinterpret_cast<const void*>(address + row * sizeof(double)), 0, 2);
+    }
+};
 
 // The columns are the terms, then the targets, then a column of ones. Each is padded with zeros
 // to `length()`, so that no loop over it needs a remainder.
@@ -22,8 +32,9 @@ public:
 
     // Copies `count` rows, starting at `begin`.
     void read(std::size_t begin, std::size_t count);
-    // Subtracts centre[j] from each term and target j.
-    void subtract(const double* centre);
+    // Subtracts centre[j] from each term and target j. If given ranges, it first widens each to
+    // take in these rows, passing over gaps.
+    void subtract(const double* centre, double* lows = nullptr, double* highs = nullptr);
     // Subtracts from each row its own group's row of `centres`, and multiplies it by √weight.
     void centre_and_weigh(const double* centres);
 
@@ -40,8 +51,11 @@ public:
     void add_squares(const double* weights, double* out) const;
     void add_cross(const double* weights, double* out);
 
-    // Widens each term's range to take in these rows. Gaps are passed over.
-    void widen(double* lows, double* highs) const;
+    // The next block comes in one share for each term.
+    Upcoming upcoming(std::size_t share) const {
+        if (share >= shares_) return {reinterpret_cast<std::uintptr_t>(cells_)};
+        return {next_ + share * share_step_};
+    }
 
     std::size_t width() const { return width_; }
     std::size_t length() const { return (count_ + 15) / 16 * 16; }
@@ -49,8 +63,14 @@ public:
     const double* column(std::size_t j) const { return cells_ + j * STRIDE; }
 
 private:
+    template <class T>
+    void look_ahead(const Dense<T>& terms);
+    void look_ahead(const Sparse&) {}
+
     const Design& design_;
     std::size_t width_, padded_width_, begin_ = 0, count_ = 0;
+    std::size_t shares_ = 0;
+    std::uintptr_t next_ = 0, share_step_ = 0;
     std::vector<double> storage_;
     double* cells_;
 };

@@ -12,7 +12,7 @@ struct Products {
     std::vector<double> centre;       // Near the mean, so that little cancels later.
     std::vector<double> sums;         // Aᵀ W 1.
     std::vector<double> products;     // Aᵀ W A, or only its diagonal.
-    std::vector<double> lows, highs;  // Of each term, for dense designs.
+    std::vector<double> lows, highs;  // Of each column of [X Y], for dense designs.
 };
 
 Products cross_products(const Design& design, bool diagonal_only, Team& team);

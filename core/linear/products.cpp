@@ -48,7 +48,7 @@ template <class AnyPanel>
 Products sum_stripe(AnyPanel& panel, const Design& design, const Stripe& stripe,
                     const double* centre, bool diagonal_only) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    const std::size_t width = panel.width(), ranged = design.sparse() ? 0 : design.term_count();
+    const std::size_t width = panel.width(), ranged = design.sparse() ? 0 : width - 1;
     Products part{{},
                   std::vector<double>(width),
                   std::vector<double>(diagonal_only ? width : width * width),
@@ -58,8 +58,7 @@ Products sum_stripe(AnyPanel& panel, const Design& design, const Stripe& stripe,
     stripe.for_blocks([&](std::size_t begin, std::size_t count) {
         if constexpr (std::is_same_v<AnyPanel, Panel>) {
             panel.read(begin, count);
-            if (ranged) panel.widen(part.lows.data(), part.highs.data());
-            panel.subtract(centre);
+            panel.subtract(centre, part.lows.data(), part.highs.data());
         } else {
             panel.load(begin, count, centre);
         }

@@ -33,81 +33,139 @@ void add_sparse_rows(const Design& design, const Equation& equation, std::size_t
     const Sparse& matrix = *design.sparse();
     for (std::size_t row = begin; row < end; ++row) {
         const std::size_t own = matrix.columns + design.group(row);
-        Number r{design.targets(row, equation.target), 0.0}, weighted;
+        Number r{design.targets(row, equation.target), 0.0};
         r.add(Number{-equation.high[own], -equation.low[own]});
         for (auto e = matrix.start[row]; e < matrix.start[row + 1]; ++e) {
             const auto j = matrix.column[e];
-            r.add(Number{equation.high[j], equation.low[j]}, -matrix.value[e]);
+            r.add(Number{equation.high[j], equation.low[j]}.times(-matrix.value[e]));
         }
         r = r.normalized();
-        weighted.add(r, design.weight(row));
+        const Number weighted = r.times(design.weight(row));
         for (auto e = matrix.start[row]; e < matrix.start[row + 1]; ++e)
-            sums.gradient[std::size_t(matrix.column[e])].add(weighted, matrix.value[e]);
+            sums.gradient[std::size_t(matrix.column[e])].add(weighted.times(matrix.value[e]));
         sums.gradient[own].add(weighted);
         sums.squares.add(weighted.high * r.high);
         if (equation.values) equation.values[row * design.targets.columns] = r.high;
     }
 }
 
-// `running` keeps each term's sum lane by lane, so that lanes are added up once per stripe.
 template <int N>
-void add_dense_rows(const Design& design, const Equation& equation, const Panel& panel,
-                    std::size_t begin, std::size_t count, double* running, Sums& sums) {
-    using Wide = Extended<Vector<N>>;
-    const std::size_t terms = design.term_count(), length = panel.length();
-    const double* ones = panel.column(panel.width() - 1);
-    alignas(64) double high[BLOCK], low[BLOCK], weights[BLOCK];
-    std::copy_n(ones, length, weights);
-    if (design.weights) std::copy_n(design.weights + begin, count, weights);
-    std::fill_n(high, length, -equation.high[terms]);
-    std::fill_n(low, length, -equation.low[terms]);
-    for (std::size_t i = 0; design.groups && i < count; ++i) {
-        high[i] = -equation.high[terms + design.group(begin + i)];
-        low[i] = -equation.low[terms + design.group(begin + i)];
+double magnitude(const double* values, std::size_t length) {
+    Vector<N> least{}, most{};
+    for (std::size_t i = 0; i < length; i += 2 * N) {
+        const auto a = load<N>(values + i), b = load<N>(values + i + N);
+        const auto smaller = a < b ? a : b, larger = a > b ? a : b;
+        least = smaller < least ? smaller : least;
+        most = larger > most ? larger : most;
     }
-
-    Vector<N> squares{};
-    for (std::size_t i = 0; i < length; i += N) {
-        Wide r{load<N>(high + i), load<N>(low + i)}, weighted;
-        r.add(load<N>(panel.column(terms + equation.target) + i));
-        for (std::size_t j = 0; j < terms; ++j)
-            r.add(Wide{splat<N>(equation.high[j]), splat<N>(equation.low[j])},
-                  -load<N>(panel.column(j) + i));
-        r = r.normalized();
-        weighted.add(r, load<N>(weights + i));
-        squares += weighted.high * r.high;
-        store(high + i, weighted.high);
-        store(low + i, weighted.low);
-        for (std::size_t lane = 0; equation.values && lane < N && i + lane < count; ++lane)
-            equation.values[(begin + i + lane) * design.targets.columns] = r.high[lane];
-    }
-    sums.squares.add(total<N>(squares));
-
-    for (std::size_t j = 0; j < terms + !design.groups; ++j) {
-        const double* values = j < terms ? panel.column(j) : ones;
-        Wide sum{load<N>(running + 2 * N * j), load<N>(running + 2 * N * j + N)};
-        for (std::size_t i = 0; i < length; i += N)
-            sum.add(Wide{load<N>(high + i), load<N>(low + i)}, load<N>(values + i));
-        sum = sum.normalized();
-        store(running + 2 * N * j, sum.high);
-        store(running + 2 * N * j + N, sum.low);
-    }
-    for (std::size_t i = 0; design.groups && i < count; ++i)
-        sums.gradient[terms + design.group(begin + i)].add(Number{high[i], low[i]});
+    return largest<N>(most > -least ? most : -least);
 }
+
+// One target's weighted residuals in a block, and the pass from the terms to them and back.
+template <int N>
+class DenseRows {
+public:
+    using Wide = Extended<Vector<N>>;
+
+    // `reach` has the largest magnitude of each term in the block.
+    DenseRows(const Design& design, const Panel& panel, const double* reach, std::size_t begin,
+              std::size_t count)
+        : design_(design), panel_(panel), reach_(reach), begin_(begin), count_(count) {}
+
+    // Returns the weighted sum of squares.
+    double find_residuals(const Equation& equation) {
+        alignas(64) double weights[BLOCK];
+        std::copy_n(ones_, length_, weights);
+        if (design_.weights) std::copy_n(design_.weights + begin_, count_, weights);
+        place_intercepts(equation);
+        double bound = 0;
+        for (std::size_t j = 0; j < terms_; ++j) bound += std::abs(equation.high[j]) * reach_[j];
+
+        Vector<N> squares{};
+        for (std::size_t i = 0; i < length_; i += 2 * N) {
+            Anchored<Vector<N>> first(splat<N>(bound)), second = first;
+            for (std::size_t j = 0; j < terms_; ++j) {
+                const auto high = splat<N>(equation.high[j]), low = splat<N>(equation.low[j]);
+                first.add(high, low, load<N>(panel_.column(j) + i));
+                second.add(high, low, load<N>(panel_.column(j) + i + N));
+                panel_.upcoming(j).fetch(i);
+            }
+            finish(equation, i, first.sum(), weights, squares);
+            finish(equation, i + N, second.sum(), weights, squares);
+        }
+        return total<N>(squares);
+    }
+
+    // `running` keeps each term's sum lane by lane, so that lanes are added up once per stripe.
+    void add_gradient(double* running, Sums& sums) const {
+        const double bound = magnitude<N>(high_, length_) * double(length_ / (2 * N));
+        for (std::size_t j = 0; j < terms_ + !design_.groups; ++j) {
+            const double* values = j < terms_ ? panel_.column(j) : ones_;
+            const Upcoming upcoming = panel_.upcoming(j);
+            Anchored<Vector<N>> first(splat<N>(bound * (j < terms_ ? reach_[j] : 1))), second = first;
+            for (std::size_t i = 0, k = N; i < length_; i += 2 * N, k += 2 * N) {
+                first.add(load<N>(high_ + i), load<N>(low_ + i), load<N>(values + i));
+                second.add(load<N>(high_ + k), load<N>(low_ + k), load<N>(values + k));
+                upcoming.fetch(k);
+            }
+            Wide sum{load<N>(running + 2 * N * j), load<N>(running + 2 * N * j + N)};
+            sum.add(first.sum());
+            sum.add(second.sum());
+            sum = sum.normalized();
+            store(running + 2 * N * j, sum.high);
+            store(running + 2 * N * j + N, sum.low);
+        }
+        for (std::size_t i = 0; design_.groups && i < count_; ++i)
+            sums.gradient[terms_ + design_.group(begin_ + i)].add(Number{high_[i], low_[i]});
+    }
+
+private:
+    void place_intercepts(const Equation& equation) {
+        std::fill_n(high_, length_, equation.high[terms_]);
+        std::fill_n(low_, length_, equation.low[terms_]);
+        for (std::size_t i = 0; design_.groups && i < count_; ++i) {
+            high_[i] = equation.high[terms_ + design_.group(begin_ + i)];
+            low_[i] = equation.low[terms_ + design_.group(begin_ + i)];
+        }
+    }
+
+    void finish(const Equation& equation, std::size_t i, Wide fitted, const double* weights,
+                Vector<N>& squares) {
+        fitted.add(Wide{load<N>(high_ + i), load<N>(low_ + i)});
+        fitted.add(-load<N>(panel_.column(terms_ + equation.target) + i));
+        const Wide r = Wide{-fitted.high, -fitted.low}.normalized();
+        const Wide weighted = r.times(load<N>(weights + i));
+        squares += weighted.high * r.high;
+        store(high_ + i, weighted.high);
+        store(low_ + i, weighted.low);
+        for (std::size_t lane = 0; equation.values && lane < N && i + lane < count_; ++lane)
+            equation.values[(begin_ + i + lane) * design_.targets.columns] = r.high[lane];
+    }
+
+    const Design& design_;
+    const Panel& panel_;
+    const double* reach_;
+    const std::size_t begin_, count_, terms_ = design_.term_count(), length_ = panel_.length();
+    const double* ones_ = panel_.column(panel_.width() - 1);
+    alignas(64) double high_[BLOCK], low_[BLOCK];
+};
 
 void sum_dense_stripe(const Design& design, std::span<const Equation> equations,
                       const Stripe& stripe, std::vector<Sums>& sums) {
     const std::size_t summed = design.term_count() + 1, size = 2 * std::size_t(lanes()) * summed;
-    std::vector<double> running(size * equations.size());
+    std::vector<double> running(size * equations.size()), reach(design.term_count());
     Panel panel(design);
     stripe.for_blocks([&](std::size_t begin, std::size_t count) {
         panel.read(begin, count);
-        for (std::size_t k = 0; k < equations.size(); ++k)
-            vectorized([&]<int N>(Lanes<N>) {
-                add_dense_rows<N>(design, equations[k], panel, begin, count, &running[k * size],
-                                  sums[k]);
-            });
+        vectorized([&]<int N>(Lanes<N>) {
+            for (std::size_t j = 0; j < reach.size(); ++j)
+                reach[j] = magnitude<N>(panel.column(j), panel.length());
+            DenseRows<N> rows(design, panel, reach.data(), begin, count);
+            for (std::size_t k = 0; k < equations.size(); ++k) {
+                sums[k].squares.add(rows.find_residuals(equations[k]));
+                rows.add_gradient(&running[k * size], sums[k]);
+            }
+        });
     });
     vectorized([&]<int N>(Lanes<N>) {
         for (std::size_t k = 0; k < equations.size(); ++k)

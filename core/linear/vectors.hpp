@@ -38,15 +38,28 @@ Vector<N> splat(double value) {
     return value - Vector<N>{};
 }
 
+// Combines the lanes, half with half.
+template <int N, class Combine>
+double fold(const Vector<N>& v, Combine combine) {
+    if constexpr (N == 2) {
+        return combine(double(v[0]), double(v[1]));
+    } else if constexpr (N == 4) {
+        const Vector<2> left = __builtin_shufflevector(v, v, 0, 1);
+        return fold<2>(combine(left, Vector<2>(__builtin_shufflevector(v, v, 2, 3))), combine);
+    } else {
+        const Vector<4> left = __builtin_shufflevector(v, v, 0, 1, 2, 3);
+        return fold<4>(combine(left, Vector<4>(__builtin_shufflevector(v, v, 4, 5, 6, 7))), combine);
+    }
+}
+
 template <int N>
 double total(const Vector<N>& v) {
-    if constexpr (N == 8)
-        return total<4>(__builtin_shufflevector(v, v, 0, 1, 2, 3) +
-                        __builtin_shufflevector(v, v, 4, 5, 6, 7));
-    else if constexpr (N == 4)
-        return total<2>(__builtin_shufflevector(v, v, 0, 1) + __builtin_shufflevector(v, v, 2, 3));
-    else
-        return v[0] + v[1];
+    return fold<N>(v, [](const auto& a, const auto& b) { return a + b; });
+}
+
+template <int N>
+double largest(const Vector<N>& v) {
+    return fold<N>(v, [](const auto& a, const auto& b) { return a > b ? a : b; });
 }
 
 // sum += a b, rounded once. Vectors pass by reference because the caller's instruction set, and
@@ -116,13 +129,11 @@ struct Extended {
         low += other.low;
     }
 
-    void add(const Extended& a, const V& b) {
-        const V product = a.high * b;
-        V error = -product;
-        fuse(error, a.high, b);
-        add_product(error, a.low, b);
-        add(product);
-        low += error;
+    Extended times(const V& factor) const {
+        Extended product{high * factor, -(high * factor)};
+        fuse(product.low, high, factor);
+        add_product(product.low, low, factor);
+        return product;
     }
 
     // The same number, with `high` its nearest double.
@@ -131,6 +142,29 @@ struct Extended {
         result.add(low);
         return result;
     }
+};
+
+// A sum of products as accurate as `Extended` relative to a known bound, for a third of the work.
+// The sum starts at four times the bound, so it never leaves a factor of two. Then what a step
+// really added is an exact difference, and a second fused operation gives what it left out.
+template <class V>
+class Anchored {
+public:
+    explicit Anchored(const V& bound) : anchor_(4 * bound), high_(anchor_) {}
+
+    void add(const V& a_high, const V& a_low, const V& b) {
+        V lost = high_;
+        fuse(high_, a_high, b);
+        lost -= high_;
+        fuse(lost, a_high, b);
+        add_product(lost, a_low, b);
+        low_ += lost;
+    }
+
+    Extended<V> sum() const { return {high_ - anchor_, low_}; }
+
+private:
+    V anchor_, high_, low_{};
 };
 
 }  // namespace masame::linear

@@ -17,8 +17,6 @@ from masame.fit.linear.census import Census
 from masame.fit.linear.settings import LinearSettings
 from masame.model.terms import TermKind, Terms
 
-# Squares of numbers within these bounds, and sums and products of those, stay within float64.
-SMALLEST, LARGEST = 1e-60, 1e60
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +146,13 @@ class Coding:
         return terms, np.argsort(order)[: len(self.column)].tolist()
 
 
+def is_extreme(reach: Floats) -> NDArray[np.bool_]:
+    """Whether squares of such numbers, or sums and products of those, could leave float64."""
+    return (reach > 1e60) | ((reach > 0) & (reach < 1e-60))
+
+
 def _scale_for(reach: Floats) -> Floats:
-    extreme = (reach > LARGEST) | ((reach > 0) & (reach < SMALLEST))
+    extreme = is_extreme(reach)
     if not extreme.any():
         return np.ones(len(reach))
     return np.ldexp(1.0, np.where(extreme, np.minimum(-np.frexp(reach)[1], 1023), 0))

@@ -1,5 +1,6 @@
 """The rows of a linear model, wherever they are, and the passes that every learner starts with."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from masame.data.table import Table
 from masame.data.threads import thread_count
 from masame.fit.linear.block import Block
 from masame.fit.linear.census import Census
-from masame.fit.linear.coding import LARGEST, SMALLEST, Coding
+from masame.fit.linear.coding import Coding, is_extreme
 from masame.fit.linear.moments import Centred, Moments, merge_roots, triangle_of
 from masame.fit.linear.settings import LinearSettings
 
@@ -100,7 +101,7 @@ def prepare(
     if not sparse and not any(column.is_category for column in rows.schema.columns):
         blocks = tables.then(partial(Block.of, coding=None, threads=threads))
         moments = _moments(blocks, len(rows.schema.columns), 1, sparse=False)
-        if (census := _census_from(moments)) is not None:
+        if (census := _census_from(moments, len(rows.schema.columns))) is not None:
             coding = Coding.of(rows.schema, census, settings, penalized=penalized)
             return Design(blocks, coding, moments, moments.centred(settings.fit_intercept), False)
     census = tables.reduce(partial(Census.of, threads=threads), Census.merge)
@@ -132,20 +133,11 @@ def _moments(blocks: Blocks, terms: int, groups: int, sparse: bool) -> Moments:
     return blocks.reduce(measure, Moments.merge)
 
 
-def _census_from(moments: Moments) -> Census | None:
+def _census_from(moments: Moments, count: int) -> Census | None:
     """What the moments of unchanged columns tell, unless a gap or an extreme spoiled them."""
-    count = len(moments.lows)
-    with np.errstate(invalid="ignore", over="ignore"):
-        typical = moments.sizes / np.sqrt(moments.weight)
-    ordinary = (typical > SMALLEST) & (typical < LARGEST)
     reach = np.maximum(-moments.lows, moments.highs)
-    ordinary[:count] = (ordinary[:count] & (reach <= LARGEST)) | (
-        (reach == 0) & (typical[:count] == 0)
-    )
-    if not ordinary.all():
+    if is_extreme(reach).any() or not math.isfinite(moments.bulk.sum()):
         return None
-    weights, gaps = np.full(count, moments.weight), np.zeros(count, bool)
-    sums = moments.mean[:count] * moments.weight
-    return Census(
-        moments.weight, moments.lows, moments.highs, gaps, weights, sums, {}, typical[count:]
-    )
+    weight, lows, highs = moments.weight, moments.lows[:count], moments.highs[:count]
+    present, sums = np.full(count, weight), moments.mean[:count] * weight
+    return Census(weight, lows, highs, np.zeros(count, bool), present, sums, {}, reach[count:])

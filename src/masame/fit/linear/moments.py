@@ -16,7 +16,7 @@ class Moments:
     `squares` is the diagonal of `products`, which is None where it would be too large. Both were
     taken about `centre` and then corrected, so their rounding errors are in proportion to `bulk`,
     the squares before correction. `group_sums` has each group's weighted sums about `centre`,
-    and last its weight. `lows` and `highs` are the ranges of dense terms.
+    and last its weight. `lows` and `highs` are the ranges, where the terms are dense.
     """
 
     rows: int
