@@ -24,6 +24,11 @@ struct Dense {
 
 using AnyDense = std::variant<Dense<double>, Dense<float>>;
 
+inline double cell(const AnyDense& x, std::size_t row, std::size_t column) {
+    const auto* doubles = std::get_if<Dense<double>>(&x);
+    return doubles ? (*doubles)(row, column) : (*std::get_if<Dense<float>>(&x))(row, column);
+}
+
 // Compressed rows. Within a row, the column numbers rise.
 struct Sparse {
     const std::int64_t* start;

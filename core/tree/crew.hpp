@@ -6,7 +6,7 @@
 
 #include "buffer.hpp"
 #include "team.hpp"
-#include "tree/problem.hpp"
+#include "tree/sort.hpp"
 
 namespace masame::tree {
 
@@ -37,6 +37,7 @@ private:
 // One worker's reusable arrays.
 struct alignas(128) Scratch {
     Arena arena;
+    Sorter sorter;
     std::vector<double> side, sums;
     Buffer<Index> spare, gathered;
     std::vector<Index> columns, starts, order;

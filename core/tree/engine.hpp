@@ -81,6 +81,13 @@ private:
     std::vector<Own> criteria_;
 };
 
+// `found` holds each column's best, in the order that settles ties.
+template <class Criterion>
+void take_best(const Search<Criterion>& search, std::vector<Split>& found, Split& best) {
+    for (Split& split : found)
+        if (split.found() && split.gain > search.bar_after(best)) best = std::move(split);
+}
+
 // The best split over `count` columns, where try_column(k, bar, best, scratch) searches one.
 // Workers search against no bar and are then compared in order, which gives the same winner.
 template <class Criterion, class TryColumn>
@@ -90,9 +97,7 @@ void search_columns(const Search<Criterion>& search, std::size_t count, Split& b
     if (crew.is_whole_team) {
         std::vector<Split> found(count);
         crew.run(count, [&](std::size_t k, Scratch& own) { try_column(k, bar, found[k], own); });
-        for (Split& split : found)
-            if (split.found() && split.gain > search.bar_after(best)) best = std::move(split);
-        return;
+        return take_best(search, found, best);
     }
     // No split can gain more than the node's whole loss.
     for (std::size_t k = 0; k < count && bar < search.summary().loss(); ++k)

@@ -1,4 +1,5 @@
 // Chooses the criterion and the engine for a problem.
+#include "tree/bounded_engine.hpp"
 #include "tree/criteria/absolute.hpp"
 #include "tree/criteria/classes.hpp"
 #include "tree/criteria/means.hpp"
@@ -20,6 +21,9 @@ std::shared_ptr<Engine> engine_for(const Problem& problem, const Crew& crew) {
         return std::make_shared<SparseEngine<Criterion>>(searcher, *sparse, std::move(sample), crew);
     const auto* doubles = std::get_if<Dense<double>>(&problem.x);
     const AnyDense x = doubles ? AnyDense(*doubles) : AnyDense(std::get<Dense<float>>(problem.x));
+    if constexpr (!std::is_same_v<Criterion, Means> && !std::is_same_v<Criterion, Absolute>)
+        if (can_bound(problem) && is_worth_bounding(problem, sample.size(), 0))
+            return std::make_shared<BoundedEngine<Criterion>>(searcher, x, std::move(sample), crew);
     return std::make_shared<SortedEngine<Criterion>>(searcher, x, std::move(sample), crew);
 }
 

@@ -7,11 +7,6 @@
 
 namespace masame::tree {
 
-inline double cell(const AnyDense& x, std::size_t row, std::size_t column) {
-    const auto* doubles = std::get_if<Dense<double>>(&x);
-    return doubles ? (*doubles)(row, column) : (*std::get_if<Dense<float>>(&x))(row, column);
-}
-
 // One node's part of one column's order.
 template <Orders::Ranks kRanks>
 struct SortedColumn {
