@@ -44,6 +44,12 @@ class Estimator(BaseEstimator):
         """For each row: its leaf, the conditions that led there, and its equation's terms."""
         return self._model.explain(X)
 
+    def _html_repr(self) -> str:
+        """In a notebook: the tree or equation once fitted, and until then the parameters."""
+        if hasattr(self, "model_"):
+            return self.model_._repr_html_()
+        return str(super()._html_repr())
+
     def _settings(self) -> Any:
         names = [field.name for field in fields(self._settings_type)]
         return self._settings_type(**{n: getattr(self, n) for n in names if hasattr(self, n)})

@@ -153,8 +153,8 @@ class Comparison:
             )
         for candidate in self.candidates:
             scores = candidate.held_out.scores
-            texts = [_fixed(score.value, decimals[name]) for name, score in scores.items()]
-            texts[0] += f" ± {_fixed(candidate.held_out.skill.std_error, 3)}"
+            texts = [fixed(score.value, decimals[name]) for name, score in scores.items()]
+            texts[0] += f" ± {fixed(candidate.held_out.skill.std_error, 3)}"
             rows.append([candidate.name, *texts, candidate.size_text])
         return rows
 
@@ -230,6 +230,11 @@ def compare(
     return comparison
 
 
+def name_of(model: Model) -> str:
+    """Which of `MODELS` it is."""
+    return model.record.learner if model.record.learner in MODELS else "linear"
+
+
 def candidates(
     table: Table, names: Sequence[str] = MODELS, *, seed: int = 0, n_jobs: int | None = None
 ) -> dict[str, Any]:
@@ -238,10 +243,14 @@ def candidates(
     def settings(module: str, kind: str, **given: Any) -> Any:
         return getattr(import_module(f"masame.fit.{module}"), kind)(n_jobs=n_jobs, **given)
 
-    linear = "LogisticSettings" if table.schema.is_classification else "LeastSquaresSettings"
+    def linear() -> Any:
+        if table.schema.is_classification:  # A penalty on raw units would depend on those units.
+            return settings("linear", "LogisticSettings", missing="mean", standardize=True)
+        return settings("linear", "LeastSquaresSettings", missing="mean")
+
     makers: dict[str, Callable[[], Any]] = {
         "constant": ConstantSettings,
-        "linear": lambda: settings("linear", linear, missing="mean"),
+        "linear": linear,
         "tree": lambda: settings("tree", "TreeSettings", ccp_alpha="1se", random_state=seed),
         "linear-tree": lambda: settings("linear_tree", "LinearTreeSettings", random_state=seed),
     }
@@ -288,7 +297,7 @@ def decimals_for(values: Sequence[float]) -> int:
     return max(0, 3 - math.floor(math.log10(largest))) if largest else 0
 
 
-def _fixed(value: float, decimals: int) -> str:
+def fixed(value: float, decimals: int) -> str:
     if not math.isfinite(value):
         return "n/a"
     return f"{value:z,.{decimals}f}" if decimals < 9 and abs(value) < 1e12 else f"{value:.3e}"

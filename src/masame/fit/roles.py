@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from masame.data.cells import Cells, read_cells
 from masame.data.columns import as_category, match_labels
 from masame.data.notes import no_such_column, note, quoted
-from masame.data.sources import Source, source_of
+from masame.data.sources import Source, as_series, source_of
 from masame.data.table import Table, make_table
 from masame.fit.checks import check_choice
 
@@ -49,9 +49,9 @@ def table_from_frame(
         raise ValueError("The table needs named columns. Pass a pandas or Polars frame.")
     answer = _position(source, target)
     kept = _rows_with_target(source, answer)
-    weights = None if weight is None else _weights(source, weight, kept)
-    groups = None if group is None else _groups(source, group, kept)
-    times = None if time is None else _times(source, time, kept)
+    weights = None if weight is None else _weights(*_named(source, weight), kept)
+    groups = None if group is None else groups_of(*_named(source, group), kept)
+    times = None if time is None else times_of(*_named(source, time), kept)
     if not kept.all():
         source = source_of(_select(source, kept, range(source.width)))
     marked = set(_positions(source, categorical or ()))
@@ -65,6 +65,16 @@ def table_from_frame(
         categorical=[position in marked for position in inputs],
     )
     return replace(table, groups=groups, times=times)
+
+
+def read_role(X: Any, given: Any, role: str) -> tuple[Cells, str]:
+    """The cells and name of a column of X, or of one value for each of its rows."""
+    source = source_of(X)
+    if isinstance(given, str):
+        return _named(source, given)
+    if (values := as_series(given)).shape != (source.rows,):
+        raise ValueError(f"{role} must name a column of X, or have one value for each of its rows.")
+    return read_cells(values, role), role
 
 
 def _name(source: Source, position: int) -> str:
@@ -84,6 +94,10 @@ def _positions(source: Source, names: Sequence[str]) -> list[int]:
 
 def _cells(source: Source, position: int) -> Cells:
     return read_cells(source.column(position), _name(source, position))
+
+
+def _named(source: Source, name: str) -> tuple[Cells, str]:
+    return _cells(source, _position(source, name)), name
 
 
 def _select(source: Source, rows: NDArray[np.bool_] | None, columns: Sequence[int]) -> Any:
@@ -113,16 +127,15 @@ def _require(usable: NDArray[np.bool_], kept: NDArray[np.bool_], name: str, rule
         )
 
 
-def _weights(source: Source, name: str, kept: NDArray[np.bool_]) -> NDArray[np.float64]:
-    cells = _cells(source, _position(source, name))
+def _weights(cells: Cells, name: str, kept: NDArray[np.bool_]) -> NDArray[np.float64]:
     usable = np.isfinite(cells.values) & (cells.values >= 0) & (cells.kind in ("number", "boolean"))
     _require(usable, kept, name, "must give each row a weight of 0 or more")
     return cells.values[kept]
 
 
-def _groups(source: Source, name: str, kept: NDArray[np.bool_]) -> NDArray[np.intp]:
+def groups_of(cells: Cells, name: str, kept: NDArray[np.bool_]) -> NDArray[np.intp]:
     """A row without a group is a group of its own."""
-    codes = as_category(_cells(source, _position(source, name)), name).values[kept]
+    codes = as_category(cells, name).values[kept]
     codes = np.where(np.isnan(codes), -1 - np.arange(len(codes)), codes)
     distinct, groups = np.unique(codes, return_inverse=True)
     if len(distinct) < 2:
@@ -130,8 +143,7 @@ def _groups(source: Source, name: str, kept: NDArray[np.bool_]) -> NDArray[np.in
     return groups
 
 
-def _times(source: Source, name: str, kept: NDArray[np.bool_]) -> NDArray[np.float64]:
-    cells = _cells(source, _position(source, name))
+def times_of(cells: Cells, name: str, kept: NDArray[np.bool_]) -> NDArray[np.float64]:
     if cells.kind == "category" and not _sorts_as_time(cells):
         raise ValueError(
             f"Column {quoted(name)} holds text such as {quoted(cells.levels[0])}, so its order in "

@@ -134,6 +134,11 @@ class Model:
             f", leaves={self.n_leaves}, terms={self.n_terms}>"
         )
 
+    def _repr_html_(self) -> str:
+        from masame.report.notebook import model_html
+
+        return model_html(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.nodes, self.terms, self.link, self.record)
 

@@ -1,1 +1,25 @@
-"""Pictures of a model."""
+"""Pictures of a model, in the user's own names.
+
+Each function takes an optional `ax`, returns matplotlib's axes or figure, never calls `show`, and
+changes no global setting.
+"""
+
+from masame.plot.curves import impurities, pruning
+from masame.plot.diagnostics import residuals
+from masame.plot.fitted import fit
+from masame.plot.pair_grid import pairs
+from masame.plot.rankings import coefficients, importances
+from masame.plot.regions import decision_regions
+from masame.plot.tree_drawing import tree
+
+__all__ = [
+    "coefficients",
+    "decision_regions",
+    "fit",
+    "importances",
+    "impurities",
+    "pairs",
+    "pruning",
+    "residuals",
+    "tree",
+]

@@ -1,0 +1,102 @@
+"""A sheet measured in points, whose type and lines scale with the axes that hold it."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from matplotlib.collections import PolyCollection
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyBboxPatch
+from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
+
+from masame.plot.style import INK, axes_or_new, families, plain
+
+LEADING = 1.38
+_MARGIN = 6.0
+# Glyphs snap to whole pixels, which can make a line this much wider than its outline.
+_HINTING = 1.04
+
+# Left, top, width, height and colour.
+Bar = tuple[float, float, float, float, Any]
+
+
+def text_width(text: str, size: float) -> float:
+    return _HINTING * size * _width_per_point(text, tuple(families()))
+
+
+@lru_cache(maxsize=4096)
+def _width_per_point(text: str, family: tuple[str, ...]) -> float:
+    font = FontProperties(family=list(family), size=100)
+    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 100
+
+
+def _zoom(ax: Any) -> float:
+    """Points on the page per point of the sheet."""
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    pixels = min(ax.bbox.width / abs(right - left), ax.bbox.height / abs(top - bottom))
+    return pixels * 72 / ax.figure.dpi
+
+
+class _SheetText(Text):
+    size_on_sheet = 1.0
+
+    def draw(self, renderer: Any) -> None:
+        self.set_fontsize(max(self.size_on_sheet * _zoom(self.axes), 1))
+        super().draw(renderer)
+
+
+class _SheetLine(Line2D):
+    width_on_sheet = 1.0
+
+    def draw(self, renderer: Any) -> None:
+        self.set_linewidth(self.width_on_sheet * _zoom(self.axes))
+        super().draw(renderer)
+
+
+class Canvas:
+    """y runs down the page. New axes are as large as the sheet; given ones shrink or stretch it."""
+
+    def __init__(self, ax: Any, width: float, height: float) -> None:
+        is_new = ax is None
+        self.ax = axes_or_new(ax, ((width + 2 * _MARGIN) / 72, (height + 2 * _MARGIN) / 72))
+        if is_new:
+            self.ax.figure.set_layout_engine("none")
+            self.ax.set_position((0, 0, 1, 1))
+        self.ax.set(xlim=(-_MARGIN, width + _MARGIN), ylim=(height + _MARGIN, -_MARGIN), aspect=1)
+        self.ax.set_axis_off()
+
+    def text(
+        self, x: float, y: float, text: str, size: float, colour: str = INK, align: str = "left"
+    ) -> None:
+        """`y` is the top of the line."""
+        style = plain(color=colour, ha=align, va="baseline", zorder=5, in_layout=False)
+        artist = _SheetText(
+            x, y + 1.03 * size, text, fontsize=max(size * _zoom(self.ax), 1), **style
+        )
+        artist.size_on_sheet = size
+        self.ax.add_artist(artist)
+
+    def line(self, x: Any, y: Any, width: float, colour: str, layer: float = 1) -> None:
+        style = {
+            "color": colour,
+            "solid_capstyle": "butt",
+            "zorder": layer,
+            "ls": "-",
+            "marker": "",
+        }
+        artist = _SheetLine(x, y, linewidth=width * _zoom(self.ax), **style)  # type: ignore[arg-type]
+        artist.width_on_sheet = width
+        self.ax.add_line(artist)
+
+    def box(self, x: float, y: float, width: float, height: float, **style: Any) -> None:
+        style["linewidth"] = style.get("linewidth", 0.7) * min(_zoom(self.ax), 2)
+        shape = "round,pad=0,rounding_size=3"
+        self.ax.add_artist(FancyBboxPatch((x, y), width, height, shape, zorder=2, **style))
+
+    def bars(self, bars: Sequence[Bar]) -> None:
+        corners = [[(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h, _ in bars]
+        colours = [bar[4] for bar in bars]
+        shapes = PolyCollection(corners, facecolors=colours, linewidths=0, zorder=3)
+        self.ax.add_collection(shapes, autolim=False)

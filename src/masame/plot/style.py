@@ -1,0 +1,175 @@
+"""Colours, type and axes, applied to each artist so that no global setting changes."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.lines import Line2D
+
+from masame.data.notes import printable
+
+# A picture's own words pass through this as (English template, **values), so that the report can
+# have them in another language. `str.format` leaves them English.
+Say = Callable[..., str]
+
+INK, MUTED, RULE, FAINT = "#222222", "#666666", "#b5b5b5", "#ececec"
+# Okabe and Ito's palette, then three of Paul Tol's: both were made for colour-blind readers.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
+    *("#332288", "#999999", "#882255"),
+)
+BLUE, ORANGE, ACCENT = PALETTE[0], PALETTE[1], PALETTE[5]
+VALUES = "viridis"
+MARKERS = "o^sDvPX"
+
+
+def class_colour(position: int) -> str:
+    """Past the palette, colours repeat paler and darker; a name or marker tells those apart."""
+    turn, colour = divmod(position, len(PALETTE))
+    toward = ("white", 0), ("white", 0.45), ("black", 0.4)
+    return blend(PALETTE[colour], *toward[turn % len(toward)])
+
+
+def class_marker(position: int) -> str:
+    return MARKERS[position % len(MARKERS)]
+
+
+def blend(colour: Any, other: Any, share: float) -> str:
+    mixed = (1 - share) * np.array(to_rgb(colour)) + share * np.array(to_rgb(other))
+    return to_hex(tuple(mixed.clip(0, 1)))
+
+
+def japanese_font_file() -> Path:
+    # Importing matplotlib_fontja would set the font of every figure, so only its file is used.
+    spec = find_spec("matplotlib_fontja")
+    assert spec and spec.origin
+    return Path(spec.origin).parent / "fonts" / "ipaexg.ttf"
+
+
+@cache
+def _japanese_font() -> str:
+    path = japanese_font_file()
+    font_manager.fontManager.addfont(path)
+    return font_manager.FontProperties(fname=path).get_name()
+
+
+def families() -> list[str]:
+    """The user's fonts, then one for the Japanese that those lack."""
+    return [*mpl.rcParams["font.family"], _japanese_font()]
+
+
+def plain(**properties: Any) -> dict[str, Any]:
+    """Properties for text that is shown as it is: `$` starts no formula."""
+    return {"fontfamily": families(), "parse_math": False, "usetex": False, **properties}
+
+
+def width_of(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def shortened(value: object, most: int = 40) -> str:
+    """One line of at most that many half-width characters. Names often differ at the end."""
+    text = printable(str(value))
+    if width_of(text) <= most:
+        return text
+    keep = min(len(text), most)
+    while width_of(short := f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}") > most:
+        keep -= 1
+    return short
+
+
+def wrapped(pieces: Sequence[str], most: int) -> list[str]:
+    """The pieces, joined by spaces into lines. None is broken."""
+    lines: list[str] = []
+    for piece in pieces:
+        if lines and width_of(f"{lines[-1]} {piece}") <= most:
+            lines[-1] += f" {piece}"
+        else:
+            lines.append(piece)
+    return lines
+
+
+def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 4.4), **options: Any) -> Any:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=size, layout="constrained").add_subplot(**options)
+
+
+def grid_of_axes(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> Any:
+    """Rows × columns of axes: those given, or new ones in the place of a single one."""
+    count = shape[0] * shape[1]
+    if np.size(ax) == count and ax is not None:
+        return np.reshape(ax, shape)
+    if np.size(ax) != 1:
+        raise ValueError(f"ax must be one axes or {count} of them, not {np.size(ax)}.")
+    place = axes_or_new(None if ax is None else np.ravel(ax)[0], size)
+    if (spec := place.get_subplotspec()) is None:
+        raise ValueError(f"ax must be a subplot, or {count} axes.")
+    spacing = {} if place.figure.get_constrained_layout() else {"wspace": 0.4, "hspace": 0.3}
+    axes = spec.subgridspec(*shape, **spacing).subplots(squeeze=False)
+    place.remove()
+    return axes
+
+
+def label(ax: Any, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
+    """Name the axes, and quieten their frame."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(MUTED)
+    ax.tick_params(color=MUTED, labelsize="small", labelfontfamily=families())
+    if x is not None:
+        ax.set_xlabel(shortened(x, 64), **plain())
+    if y is not None:
+        ax.set_ylabel(shortened(y, 48), **plain())
+    if title is not None:
+        ax.set_title(title, **plain(fontsize="medium"))
+
+
+def name_ticks(axis: Any, places: Sequence[float], names: Sequence[object], most: int = 40) -> None:
+    texts = [shortened(name, most) for name in names]
+    room = 1.3 * axis.axes.bbox.width / axis.figure.dpi * 9
+    crowded = axis.axis_name == "x" and max(map(width_of, texts), default=0) * len(texts) > room
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks(places, texts, **plain(**slant))
+
+
+def legend(owner: Any, handles: Sequence[Any], names: Sequence[object], **options: Any) -> Any:
+    """Names are set afterwards, since matplotlib would read `_` and `$` in them as commands."""
+    title = options.pop("title", None)
+    box = owner.legend(handles, ["-"] * len(names), frameon=False, fontsize="small", **options)
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set(text=shortened(name), **plain())
+    if title is not None:
+        box.set_title(shortened(title, 24))
+        box.get_title().set(**plain(fontsize="small", color=MUTED))
+        box.set_alignment("left")
+    return box
+
+
+def class_legend(owner: Any, classes: Sequence[object], title: str, **options: Any) -> None:
+    """Beside the picture. Past 40 classes a key is of no use, and there is none."""
+    if len(classes) > 40:
+        return
+    handles = [
+        Line2D([], [], ls="", marker=class_marker(k), color=class_colour(k), mec=INK, mew=0.4)
+        for k in range(len(classes))
+    ]
+    options = options or {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    tight = {"handletextpad": 0.1, "columnspacing": 0.6, "ncols": 1 + (len(classes) > 14)}
+    legend(owner, handles, classes, title=title, **tight | options)
+
+
+def colour_bar(mapping: Any, ax: Any, name: str, **options: Any) -> Any:
+    bar = np.ravel(ax)[0].figure.colorbar(mapping, ax=ax, aspect=28, **options)
+    bar.set_label(shortened(name, 48), **plain())
+    bar.ax.tick_params(color=MUTED, labelsize="small")
+    bar.outline.set_visible(False)
+    return bar

@@ -1,0 +1,88 @@
+"""Whatever can be drawn against data: a masame model, or any estimator with `predict`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from masame.data.cells import Floats
+from masame.data.schema import Schema
+from masame.data.sources import Source, source_of
+from masame.data.table import make_table
+from masame.model.links import likeliest
+from masame.model.model import Model
+from masame.plot.rows import Rows, read_model, read_rows, read_truth, require_one_target, rows_of
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`predict` takes encoded rows, and gives numbers or class positions."""
+
+    schema: Schema
+    rows: Rows
+    predict: Callable[[Floats], NDArray[Any]]
+    importances: Any = None
+    model: Model | None = None
+
+    @classmethod
+    def of(cls, model: Model, rows: Rows) -> "Subject":
+        require_one_target(model.schema)
+
+        def predict(values: Floats) -> NDArray[Any]:
+            scores = model.scores(values)
+            return likeliest(model.link, scores) if model.schema.is_classification else scores[:, 0]
+
+        return cls(model.schema, rows, predict, model.record.importances, model)
+
+    @property
+    def truth(self) -> NDArray[Any]:
+        if self.rows.truth is None:
+            raise ValueError("This picture needs y, the true value of each row of X.")
+        return self.rows.truth
+
+
+def read_subject(fitted: Any, X: Any, y: Any, feature_names: Any, class_names: Any) -> Subject:
+    is_ours = isinstance(getattr(fitted, "model_", fitted), Model)
+    if is_ours or not hasattr(fitted, "predict") or type(fitted).__module__.startswith("masame."):
+        return Subject.of(read_model(fitted, feature_names, class_names), read_rows(fitted, X, y))
+    classify = hasattr(fitted, "classes_") or np.asarray(y).dtype.kind in "OUSb"
+    table, source = make_table(X, y, classify=classify), source_of(X)
+    schema = _with_classes_of(fitted, table.schema)
+    rows = rows_of(table.values, read_truth(schema, y, table.n_rows))
+
+    def predict(values: Floats) -> NDArray[Any]:
+        predicted = fitted.predict(_like_source(source, schema, rows.values, values))
+        return read_truth(schema, np.ravel(predicted), len(values))
+
+    importances = getattr(fitted, "feature_importances_", None)
+    return Subject(schema.renamed(feature_names, class_names), rows, predict, importances)
+
+
+def _with_classes_of(fitted: Any, schema: Schema) -> Schema:
+    """The estimator may know classes that these rows lack."""
+    require_one_target(schema)
+    if not hasattr(fitted, "classes_"):
+        return schema
+    output = replace(schema.outputs[0], classes=tuple(np.asarray(fitted.classes_).tolist()))
+    return replace(schema, outputs=(output,))
+
+
+def _like_source(source: Source, schema: Schema, known: Floats, values: Floats) -> Any:
+    """Encoded rows in the form that X came in. All but numbers are copied from its nearest cell."""
+    if source.frame is None:
+        return values
+    columns = []
+    for j, column in enumerate(schema.columns):
+        if column.kind == "number":
+            columns.append(values[:, j])
+            continue
+        order = np.argsort(known[:, j])
+        nearest = order[np.searchsorted(known[order, j], values[:, j]).clip(max=len(order) - 1)]
+        cells = source.column(j)
+        columns.append(cells.array[nearest] if hasattr(cells, "iloc") else cells[nearest])
+    if isinstance(source.frame, np.ndarray):
+        return np.stack(columns, axis=1, dtype=object)
+    return type(source.frame)(dict(zip(source.frame.columns, columns, strict=True)))

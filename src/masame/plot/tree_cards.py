@@ -1,0 +1,112 @@
+"""What each box of a drawn tree says."""
+
+from dataclasses import replace
+
+import matplotlib as mpl
+import numpy as np
+
+from masame.model.equations import Equation
+from masame.model.wording import Wording
+from masame.plot.cards import LARGE, MEDIUM, SMALL, Card, Chart, Line
+from masame.plot.rows import Rows
+from masame.plot.style import (
+    MUTED,
+    RULE,
+    VALUES,
+    blend,
+    class_colour,
+    shortened,
+    wrapped,
+)
+from masame.plot.tree_histograms import histogram
+
+_MIX_HEIGHT = 6.0
+_EQUATION_WIDTH, _MOST_EQUATIONS, _MOST_PARTS = 78, 3, 30
+
+
+def edge_card(condition: str, colour: str) -> Card:
+    for typed, printed in (("<= ", "≤ "), ("!= ", "≠ ")):
+        if condition.startswith(typed):
+            condition = printed + condition.removeprefix(typed)
+    lines = wrapped([shortened(word, 26) for word in condition.split(" ")], 26)
+    return Card([Line(line, MEDIUM, colour) for line in lines], border="none", pad=2)
+
+
+def split_card(wording: Wording, node: int, rows: Rows | None) -> Card:
+    name = Line(shortened(wording.column(node), 32), LARGE)
+    chart = None if rows is None else histogram(wording.model, node, rows)
+    return Card([name, Line(wording.rows(node), SMALL, MUTED)], chart)
+
+
+def tip_card(wording: Wording, node: int, hidden_leaves: int, sideways: bool) -> Card:
+    """A leaf, or a branch that is folded over that many leaves."""
+    model = wording.model
+    size = wording.rows(node) + (f" in {hidden_leaves:,} leaves" if hidden_leaves else "")
+    mix = _class_mix(wording, node)
+    colour = _colour(wording, node)
+    look = {"fill": blend(colour, "white", 0.86), "border": blend(colour, RULE, 0.3)}
+    shares = shortened(wording.shares(node, 3 if sideways else 2), 70)
+    if wording.has_equation(node):
+        mean = shares if model.schema.is_classification else f"mean {wording.prediction(node)}"
+        head = [Line(f"{size} · {mean}", SMALL, MUTED)]
+        foot = [Line(line) for line in _equation_lines(wording, node)]
+        look["fill"] = blend(colour, "white", 0.93)
+        return Card(head, mix, foot, look["fill"], look["border"], centred=False)
+    head = [Line(shortened(wording.prediction(node), 32), LARGE)]
+    pure = np.count_nonzero(model.nodes.value[node]) == 1
+    details = [size, *([] if pure or not shares else [shares])]
+    details = [" · ".join(details)] if sideways else [size, *wrapped(_listed(details[1:]), 20)]
+    foot = [Line(text, SMALL, MUTED) for text in details]
+    return Card(head, mix, foot, look["fill"], look["border"], hidden_leaves > 0, not sideways)
+
+
+def _listed(texts: list[str]) -> list[str]:
+    return [piece for text in texts for piece in text.replace("%, ", "%,\n").split("\n")]
+
+
+def _colour(wording: Wording, node: int) -> str:
+    schema, value = wording.model.schema, wording.model.nodes.value
+    if len(schema.outputs) > 1:
+        return RULE
+    if schema.is_classification:
+        return class_colour(int(value[node].argmax()))
+    low, high = value.min(), value.max()
+    share = (value[node, 0] - low) / (high - low) if high > low else 0.4
+    return mpl.colors.to_hex(mpl.colormaps[VALUES](share))
+
+
+def _class_mix(wording: Wording, node: int) -> Chart | None:
+    schema, shares = wording.model.schema, wording.model.nodes.value[node]
+    if not schema.is_classification or len(schema.outputs) > 1:
+        return None
+    starts = np.cumsum(shares) - shares
+    bars = [
+        (starts[k], 0.0, shares[k], 1.0, class_colour(k)) for k in np.flatnonzero(shares).tolist()
+    ]
+    return Chart(bars, _MIX_HEIGHT, 54)
+
+
+def _equation_lines(wording: Wording, node: int) -> list[str]:
+    """With many classes, only the equation of the leaf's commonest fits on a page."""
+    equations = wording.equations(node)
+    if len(equations) <= _MOST_EQUATIONS:
+        return [line for equation in equations for line in _broken(equation)]
+    shares = wording.model.nodes.value[node]
+    first = int(shares.argmax()) if wording.model.schema.is_classification else 0
+    return [*_broken(equations[first]), f"and {len(equations) - 1} more equations"]
+
+
+def equation_of_largest(equation: Equation, most: int) -> Equation:
+    """Only that many terms, still in their order."""
+    largest = sorted(range(len(equation.parts)), key=lambda k: -equation.parts[k].size)[:most]
+    return replace(equation, parts=[equation.parts[k] for k in sorted(largest)])
+
+
+def _broken(equation: Equation) -> list[str]:
+    parts = equation_of_largest(equation, _MOST_PARTS).parts
+    pieces = [f"{shortened(equation.name, 44)} = {equation.intercept.replace('-', '−', 1)}"]
+    pieces += [f"{part.sign.replace('-', '−')} {shortened(part.text, 72)}" for part in parts]
+    if rest := len(equation.parts) - len(parts):
+        pieces.append(f"+ {rest:,} smaller terms")
+    first, *others = wrapped(pieces, _EQUATION_WIDTH)
+    return [first, *(f"    {line}" for line in others)]

@@ -1,0 +1,198 @@
+"""A model drawn as its tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from masame.data.sources import as_frame, is_sparse
+from masame.model.model import Model, as_model
+from masame.model.nodes import LEAF, Nodes
+from masame.model.wording import Wording
+from masame.plot.canvas import LEADING, Canvas, text_width
+from masame.plot.cards import MEDIUM, Card
+from masame.plot.rows import Rows, read_model, read_rows, thinned
+from masame.plot.style import ACCENT, INK, MUTED, PALETTE, blend, class_colour, shortened
+from masame.plot.tree_cards import edge_card, split_card, tip_card
+from masame.plot.tree_layout import Layout, arrange, leaf_spans
+
+_MOST_TIPS, _TIPS_WHEN_FOLDED, _MOST_TIPS_ASKED_FOR = 64, 32, 512
+_MOST_TIPS_UPRIGHT, _MOST_LEVELS_NAMED, _MOST_ROWS_COUNTED = 8, 6, 200_000
+_THINNEST, _THICKEST = 0.7, 11.0
+_EDGE = "#c4cad0"
+
+
+def tree(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    row: Any = None,
+    max_depth: int | None = None,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the splits and leaves. Each edge is as thick as its share of the rows.
+
+    With `X`, each split shows its column's histogram and the cut, coloured by class if `y` is
+    given. `row` is a position in `X`, or one row of inputs, whose path is highlighted. Branches
+    below `max_depth` are folded; without it, a tree of over 64 leaves is folded to fit a page.
+    """
+    if X is None and y is not None:
+        raise ValueError("y was given without X. Pass both, or neither.")
+    one_target = len(as_model(model).schema.outputs) == 1
+    rows = None if X is None else read_rows(model, X, y if one_target else None)
+    path = [] if row is None else _path(as_model(model), rows, row)
+    named = read_model(model, feature_names, class_names)
+    shown = _shown(named.nodes, max_depth, path)
+    return _Drawing.of(named, shown, path, rows).draw(ax)
+
+
+def _path(model: Model, rows: Rows | None, row: Any) -> list[int]:
+    if not isinstance(row, Integral):
+        values = model.encode(_as_table(row))
+        if values.shape[0] != 1:
+            raise ValueError(f"row must be one row of inputs, not {values.shape[0]:,}.")
+    elif rows is None:
+        raise ValueError("row is a position in X, so pass X too, or pass the row's values.")
+    elif -len(rows) <= int(row) < len(rows):
+        values = rows.values[[int(row)]]
+    else:
+        raise ValueError(f"row must be below {len(rows):,}, the number of rows in X, not {row}.")
+    return model.nodes.path_to(model.leaves(values)[0])
+
+
+def _as_table(row: Any) -> Any:
+    if hasattr(row, "to_dict") and np.ndim(row) == 1:
+        row = row.to_dict()
+    if isinstance(row, dict):
+        return [row] if all(isinstance(key, str) for key in row) else [list(row.values())]
+    return row if is_sparse(row) or as_frame(row) is not None or np.ndim(row) == 2 else [row]
+
+
+def _shown(nodes: Nodes, max_depth: Any, path: list[int]) -> list[int]:
+    """The nodes to draw. A tree that folds by itself keeps the highlighted path open."""
+    if max_depth is not None and not (isinstance(max_depth, Integral) and int(max_depth) >= 0):
+        raise ValueError(f"max_depth must be a whole number of at least 0, not {max_depth!r}.")
+    splits = nodes.feature != LEAF
+    if max_depth is not None:
+        opened = splits & (nodes.depth < int(max_depth))
+    elif len(nodes.leaves) <= _MOST_TIPS:
+        opened = splits
+    else:
+        tips = 1 + np.cumsum(np.bincount(nodes.depth[splits]))
+        opened = splits & (nodes.depth < np.searchsorted(tips, _TIPS_WHEN_FOLDED, side="right"))
+        opened[path[:-1][:_MOST_TIPS]] = True
+    if opened.sum() >= _MOST_TIPS_ASKED_FOR:
+        raise ValueError(
+            f"max_depth={max_depth} leaves {opened.sum() + 1:,} boxes side by side, and a picture "
+            f"holds {_MOST_TIPS_ASKED_FOR}. Lower it, or read the tree with export_text."
+        )
+    return sorted([0, *nodes.left[opened].tolist(), *nodes.right[opened].tolist()])
+
+
+def _rows_at(model: Model, splits: list[int], rows: Rows) -> dict[int, Rows]:
+    rows = rows.take(thinned(len(rows), _MOST_ROWS_COUNTED))
+    first, count = leaf_spans(model.nodes)
+    rank = first[model.leaves(rows.values)]
+    order = np.argsort(rank, kind="stable")
+    rows, rank = rows.take(order), rank[order]
+    spans = {n: np.searchsorted(rank, (first[n], first[n] + count[n])) for n in splits}
+    return {node: rows.take(slice(*span)) for node, span in spans.items()}
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    """A small tree stands upright. Many leaves, or equations, read better down a page."""
+
+    model: Model
+    cards: dict[int, Card]
+    labels: dict[int, Card]
+    path: list[int]
+    sideways: bool
+
+    @classmethod
+    def of(cls, model: Model, shown: list[int], path: list[int], rows: Rows | None) -> "_Drawing":
+        nodes, wording = model.nodes, Wording(model, most_levels=_MOST_LEVELS_NAMED)
+        splits = sorted(set(nodes.parent[shown[1:]].tolist()))
+        tips = sorted(set(shown) - set(splits))
+        sideways = len(tips) > _MOST_TIPS_UPRIGHT or any(map(wording.has_equation, tips))
+        reached = {} if rows is None else _rows_at(model, splits, rows)
+        hidden = leaf_spans(nodes)[1] * (nodes.feature != LEAF)
+        cards = {node: split_card(wording, node, reached.get(node)) for node in splits}
+        cards |= {node: tip_card(wording, node, int(hidden[node]), sideways) for node in tips}
+        labels = {}
+        for node in splits:
+            children = int(nodes.left[node]), int(nodes.right[node])
+            for child, condition in zip(children, wording.edges(node, named=False), strict=True):
+                labels[child] = edge_card(condition, ACCENT if child in path else INK)
+        return cls(model, cards, labels, path, sideways)
+
+    def draw(self, ax: Any) -> Any:
+        boxes, labels = (
+            {node: self._turned(*card.size) for node, card in cards.items()}
+            for cards in (self.cards, self.labels)
+        )
+        layout = arrange(self.model.nodes, boxes, labels, align_tips=self.sideways)
+        width, height = self._turned(*layout.size)
+        key = self._key(width)
+        right = max((x + text_width(text, MEDIUM) for x, _, text, _ in key), default=0)
+        below = key[-1][1] + LEADING * MEDIUM + 12 if key else 0
+        canvas = Canvas(ax, max(width, right), height + below)
+        for node, card in self.cards.items():
+            corner = self._turned(layout.across[node] - boxes[node][0] / 2, layout.box[node])
+            card.draw(canvas, *corner, ACCENT if node in self.path else None)
+        for node, card in self.labels.items():
+            self._edge(canvas, layout, node, boxes[int(self.model.nodes.parent[node])][1])
+            x, y = self._turned(layout.across[node], layout.label[node])
+            card.draw(canvas, x - card.size[0] / 2, y - card.size[1] / 2)
+        for x, y, text, colour in key:
+            if colour:
+                canvas.bars([(x - 11, height + y + 14, 8, 8, colour)])
+            canvas.text(x, height + y + 12, text, MEDIUM, INK if colour else MUTED)
+        return canvas.ax
+
+    def _turned(self, across: Any, along: Any) -> tuple[Any, Any]:
+        """(across, along) as (x, y), and the other way round."""
+        return (along, across) if self.sideways else (across, along)
+
+    def _edge(self, canvas: Canvas, layout: Layout, node: int, parent_length: float) -> None:
+        nodes = self.model.nodes
+        parent = int(nodes.parent[node])
+        width, whole = (_THICKEST * nodes.weight[n] / nodes.weight[0] for n in (node, parent))
+        # The two edges leave side by side, as a stream parts.
+        start = (
+            layout.across[parent]
+            + np.sign(layout.across[node] - layout.across[parent]) * (whole - width) / 2
+        )
+        t = np.linspace(0, 1, 25)
+        eased, forward = t**2 * (3 - 2 * t), t * (1.5 + t * (t - 1.5))
+        across = np.r_[start, start + eased * (layout.across[node] - start), layout.across[node]]
+        bend = layout.fork[node] + forward * (layout.straight[node] - layout.fork[node])
+        along = np.r_[layout.box[parent] + parent_length, bend, layout.box[node]]
+        on_path = node in self.path
+        colour = blend(ACCENT, "white", 0.3) if on_path else _EDGE
+        canvas.line(*self._turned(across, along), _THINNEST + width, colour, 1 + on_path / 2)
+
+    def _key(self, width: float) -> list[tuple[float, float, str, str | None]]:
+        """The target's name and its classes, flowed into lines beneath the tree."""
+        outputs = self.model.schema.outputs
+        classes = outputs[0].classes if len(outputs) == 1 else ()
+        entries: list[tuple[str, str | None]] = []
+        if len(outputs) > 1 or outputs[0].name != "y":
+            names = shortened(", ".join(output.name for output in outputs), 70)
+            if classes or not len(self.model.terms):
+                entries.append((f"{names}:" if classes else f"Leaves give {names}.", None))
+        if len(classes) <= 3 * len(PALETTE):
+            entries += [(shortened(name, 30), class_colour(k)) for k, name in enumerate(classes)]
+        placed, x, y = [], 0.0, 0.0
+        for text, colour in entries:
+            swatch, own = 11.0 * bool(colour), text_width(text, MEDIUM)
+            if x and x + swatch + own > max(width, 240):
+                x, y = 0.0, y + LEADING * MEDIUM + 2
+            placed.append((x + swatch, y, text, colour))
+            x += swatch + own + 9
+        return placed

@@ -1,0 +1,202 @@
+"use strict";
+// The model's predictor, step for step as in the core, and the form that feeds it.
+// The user's names reach the page only through textContent.
+
+const LEAF = -1, UNSEEN = -1, VALUE = 0, LEVEL = 1;
+const DAY = 86400000;
+const byId = (id) => document.getElementById(id);
+
+async function unpack(text) {
+  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const model = await new Response(stream).json();
+  // JSON has no infinity or NaN, so those come as text.
+  model.nodes.threshold = model.nodes.threshold.map(Number);
+  for (const name of ["low", "high", "if_missing"]) model.terms[name] = model.terms[name].map(Number);
+  return model;
+}
+
+function goesLeft({ nodes }, node, x) {
+  if (node in nodes.levels) return nodes.levels[node].includes(x);
+  return Number.isNaN(x) ? nodes.missing_left[node] === 1 : x <= nodes.threshold[node];
+}
+
+function pathOf(model, row) {
+  const { feature, left, right } = model.nodes, path = [0];
+  for (let node = 0; feature[node] !== LEAF; path.push(node))
+    node = goesLeft(model, node, row[feature[node]]) ? left[node] : right[node];
+  return path;
+}
+
+function termValue({ terms, columns }, t, x) {
+  if (Number.isNaN(x)) return terms.if_missing[t];
+  if (terms.kind[t] === VALUE) return Math.min(Math.max(x, terms.low[t]), terms.high[t]);
+  if (x === UNSEEN && columns[terms.column[t]].kind === "category") return terms.if_unseen[t];
+  return terms.kind[t] === LEVEL && x === terms.level[t] ? 1 : 0;
+}
+
+// The leaf's equations, what each column adds to the first, and the range that each is held in.
+function solve(model, leaf, row) {
+  const { terms } = model, scores = [...terms.intercept[leaf]], added = new Map(), held = new Map();
+  for (let t = terms.start[leaf]; t < terms.start[leaf + 1]; t++) {
+    const column = terms.column[t], value = termValue(model, t, row[column]);
+    terms.coefficient[t].forEach((coefficient, e) => { scores[e] += coefficient * value; });
+    added.set(column, (added.get(column) ?? 0) + terms.coefficient[t][0] * value);
+    if (terms.kind[t] !== VALUE) continue;
+    const [low, high] = held.get(column) ?? [Infinity, -Infinity];
+    held.set(column, [Math.min(low, terms.low[t]), Math.max(high, terms.high[t])]);
+  }
+  return { scores, added, held };
+}
+
+function probabilities(link, scores) {
+  if (link === "identity") return scores;
+  const logits = link === "logistic" ? [0, scores[0]] : scores, top = Math.max(...logits);
+  const odds = logits.map((logit) => Math.exp(logit - top)), total = odds.reduce((a, b) => a + b);
+  return odds.map((each) => each / total);
+}
+
+function likeliest(link, scores) {
+  return link === "logistic" ? Number(scores[0] > 0) : scores.indexOf(Math.max(...scores));
+}
+
+// A field as the float that the model reads: NaN if it is empty, undefined if it is unreadable.
+function readField(field) {
+  const text = field.value.normalize("NFKC").trim().replace("−", "-");
+  if (text === "") return field.validity.badInput ? undefined : NaN;
+  let x;
+  if (field.type.startsWith("date")) x = field.valueAsNumber / DAY;
+  else if (field.type === "time") x = field.valueAsNumber / 1000;
+  else x = Number(/^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text) ? text.replaceAll(",", "") : text);
+  return Number.isFinite(x) ? x : undefined;
+}
+
+function numberText(x, digits = 6) {
+  const size = Math.abs(x);
+  if (size !== 0 && (size < 1e-4 || size >= 1e15)) return x.toExponential(digits - 1);
+  const most = Math.max(digits, Math.floor(Math.log10(size || 1)) + 2);
+  return (x + 0).toLocaleString("en-US", { maximumSignificantDigits: most });
+}
+
+function valueText(column, x) {
+  const unit = { date: DAY, datetime: DAY, time: 1000 }[column.kind];
+  if (!unit || !(Math.abs(x * unit) < 2e14)) return String(x);
+  const [day, clock] = new Date(Math.round(x * unit)).toISOString().slice(0, -1).split("T");
+  const time = clock.replace(/(:00)?\.000$/, "");
+  return column.kind === "time" ? time : time === "00:00" ? day : `${day} ${time}`;
+}
+
+function element(tag, text = "", className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}
+
+function tableRow(name, figure, ...more) {
+  const row = element("tr");
+  row.append(element("th", name), element("td", figure, "number"), ...more);
+  return row;
+}
+
+function say(model, phrase, ...values) {
+  return model.phrases[phrase].replace(/\{(\d)\}/g, (_, k) => values[k]);
+}
+
+// A value between the rounded cut and the real one is shown against the real one.
+function stepText(model, node, x, field) {
+  const { nodes } = model, column = model.columns[nodes.feature[node]];
+  const left = goesLeft(model, node, x);
+  const given = Number.isNaN(x) ? say(model, "missing") : field.selectedOptions?.[0].text ?? valueText(column, x);
+  if (node in nodes.edges) return `${column.name}: ${given} → ${nodes.edges[node][left ? 0 : 1]}`;
+  const agrees = Number.isNaN(x) || x <= nodes.cut[node] === left;
+  const cut = valueText(column, agrees ? nodes.cut[node] : nodes.threshold[node]);
+  return `${column.name}: ${given} → ${left ? "≤" : ">"} ${cut}`;
+}
+
+function showClasses(model, scores) {
+  const shares = probabilities(model.link, scores);
+  byId("prediction").textContent = model.classes[likeliest(model.link, scores)];
+  byId("prediction").dataset.probabilities = JSON.stringify(shares);
+  for (const k of [...shares.keys()].sort((a, b) => shares[b] - shares[a]).slice(0, 6)) {
+    const cell = element("td"), bar = cell.appendChild(element("div", "", "bar"));
+    Object.assign(bar.style, { width: `${100 * shares[k]}%`, background: model.colours[k] });
+    byId("shares").append(tableRow(model.classes[k], `${(100 * shares[k]).toFixed(1)}%`, cell));
+  }
+}
+
+function showTerms(model, leaf, { scores, added }) {
+  if (added.size === 0 || added.size > 40 || scores.length > 1) return;
+  byId("terms").append(
+    tableRow(say(model, "intercept"), numberText(model.terms.intercept[leaf][0])),
+    ...[...added].map(([j, x]) => tableRow(model.columns[j].name, (x < 0 ? "" : "+") + numberText(x))),
+    tableRow(`= ${model.equation}`, numberText(scores[0])),
+  );
+}
+
+function cautionsFor(model, row, held) {
+  return model.columns.flatMap((column, j) => {
+    const [low, high] = held.get(j) ?? [], x = row[j];
+    if (x < low || x > high)
+      return [say(model, "held", column.name, valueText(column, x < low ? low : high))];
+    return x < (column.low ?? x) || x > (column.high ?? x) ? [say(model, "outside", column.name)] : [];
+  });
+}
+
+function clearAnswer() {
+  for (const id of ["prediction", "shares", "path", "terms", "cautions"]) byId(id).replaceChildren();
+  for (const key of ["value", "probabilities", "leaf"]) delete byId("prediction").dataset[key];
+  for (const node of document.querySelectorAll(".on-path")) node.classList.remove("on-path");
+}
+
+function showAnswer(model, fields) {
+  clearAnswer();
+  const caution = (text) => byId("cautions").append(element("li", text));
+  const row = [...model.row].map(Number), nameOf = (j) => model.columns[j].name;
+  for (const [j, field] of fields) {
+    row[j] = readField(field);
+    field.setAttribute("aria-invalid", row[j] === undefined);
+  }
+  if (row.includes(undefined)) return caution(say(model, "unreadable", nameOf(row.indexOf(undefined))));
+  const path = pathOf(model, row), leaf = path.at(-1), solved = solve(model, leaf, row);
+  if (!solved.scores.every(Number.isFinite)) {
+    const gap = [...solved.added].find(([j, x]) => Number.isNaN(x) && Number.isNaN(row[j]));
+    return caution(gap ? say(model, "needed", nameOf(gap[0])) : say(model, "overflow"));
+  }
+  const output = byId("prediction");
+  output.dataset.leaf = leaf;
+  if (model.classes.length) showClasses(model, solved.scores);
+  else [output.textContent, output.dataset.value] = [numberText(solved.scores[0]), solved.scores[0]];
+  for (const node of path.slice(0, -1)) {
+    const j = model.nodes.feature[node];
+    byId("path").append(element("li", stepText(model, node, row[j], fields.get(j))));
+  }
+  for (const node of path.slice(1))
+    document.querySelector(`[data-node="${node}"]`)?.classList.add("on-path");
+  showTerms(model, leaf, solved);
+  cautionsFor(model, row, solved.held).forEach(caution);
+}
+
+function startFolding() {
+  const branches = [...document.querySelectorAll("details.node")];
+  const setAll = (isOpen) => branches.forEach((branch, k) => { branch.open = isOpen(k); });
+  byId("unfold")?.addEventListener("click", () => setAll(() => true));
+  byId("fold")?.addEventListener("click", () => setAll((k) => k === 0));
+  // Paper cannot be unfolded.
+  let before = [];
+  addEventListener("beforeprint", () => {
+    before = branches.map((branch) => branch.open);
+    setAll(() => true);
+  });
+  addEventListener("afterprint", () => setAll((k) => before[k]));
+}
+
+async function startTrial() {
+  const form = byId("row");
+  form.addEventListener("submit", (event) => event.preventDefault());
+  const model = await unpack(byId("packed").textContent);
+  const fields = new Map([...form.elements].map((field) => [Number(field.dataset.column), field]));
+  for (const change of ["input", "change"]) form.addEventListener(change, () => showAnswer(model, fields));
+  showAnswer(model, fields);
+  form.dataset.ready = "true";
+}
+
+startFolding();
+startTrial();

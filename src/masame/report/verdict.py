@@ -1,0 +1,219 @@
+"""How good the model is on held-out rows, in plain words and beside the others."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from masame.data.notes import printable
+from masame.fit.comparison import Candidate, Comparison, decimals_for, fixed
+from masame.fit.scores import Score
+from masame.model.model import Model
+from masame.plot.style import Say
+
+# The least and most that each score can be, for an interval that would overshoot.
+_LIMITS = {"mae": (0, math.inf), "accuracy": (0, 1), "auc": (0, 1)}
+_FEW_ROWS = 50
+
+
+@dataclass(frozen=True)
+class ScoreRow:
+    """`bar` is the bar's width and the interval's two margins, in percent."""
+
+    name: str
+    size: str
+    is_own: bool
+    figures: list[tuple[str, str]]
+    bar: list[float]
+
+
+def kind_of(model: Model, say: Say) -> str:
+    return {
+        "constant": say("constant guess"),
+        "least-squares": say("linear model"),
+        "ridge": say("ridge regression"),
+        "logistic": say("logistic regression"),
+        "tree": say("decision tree"),
+        "linear-tree": say("linear tree"),
+    }.get(model.record.learner, say("model"))
+
+
+def size_of(model: Model, say: Say) -> str:
+    leaves = say("1 leaf") if model.n_leaves == 1 else say("{:,} leaves", model.n_leaves)
+    terms = say("1 term") if model.n_terms == 1 else say("{:,} terms", model.n_terms)
+    if not model.n_terms:
+        return leaves
+    return terms if model.n_leaves == 1 else say("{}, {}", leaves, terms)
+
+
+class Verdict:
+    def __init__(self, comparison: Comparison, own: Candidate, say: Say) -> None:
+        self.target = printable(own.model.schema.outputs[0].name)
+        self.comparison, self.own, self.say = comparison, own, say
+        self.is_classes = own.model.schema.is_classification
+        self.names = ("accuracy", "brier_skill", "auc") if self.is_classes else ("mae", "r2")
+        self.guess = next(c for c in comparison.candidates if c.name == "constant")
+        self.decimals = decimals_for([self._plain(own).value, self._plain(self.guess).value / 100])
+
+    @property
+    def lead(self) -> str:
+        name, score = self.names[0], self._plain(self.own)
+        own, guess = self._text(name, score.value), self._text(name, self._plain(self.guess).value)
+        figures = self.target, own, self._span(name, score), guess
+        if self.is_classes:
+            return self.say(
+                "On rows it had not seen, the model got {} right {} of the time (95% interval {}). "
+                "Always guessing the commonest class gets {}.",
+                *figures,
+            )
+        return self.say(
+            "On rows it had not seen, the model's {} was off by {} on average (95% interval {}). "
+            "Always guessing the mean is off by {}.",
+            *figures,
+        )
+
+    @property
+    def sentences(self) -> list[str]:
+        found = [self._spread(), self._against_guess(), self._against_others()]
+        if len(self.own.held_out.rows) < _FEW_ROWS:
+            found.append(self.say("With so few rows, all of these figures are rough."))
+        return [sentence for sentence in found if sentence]
+
+    @property
+    def header(self) -> list[str]:
+        if self.is_classes:
+            return [self.say("Accuracy"), self.say("Brier skill"), "AUC"]
+        return [self.say("Average error"), "R²"]
+
+    @property
+    def rows(self) -> list[ScoreRow]:
+        spans = [self._bounds(self.names[0], self._plain(c)) for c in self.comparison.candidates]
+        unit = 100 / (1 if self.is_classes else max(high for _, high in spans) or 1)
+        rows = []
+        for candidate, (low, high) in zip(self.comparison.candidates, spans, strict=True):
+            model, scores = candidate.model, candidate.held_out.scores
+            figures = [
+                (self._text(n, scores[n].value), self._span(n, scores[n])) for n in self.names
+            ]
+            bar = [unit * self._plain(candidate).value, unit * low, 100 - unit * high]
+            name = kind_of(model, self.say)
+            size = "" if candidate is self.guess else size_of(model, self.say)
+            rows.append(
+                ScoreRow(name, size, candidate is self.own, figures, np.round(bar, 1).tolist())
+            )
+        return rows
+
+    @property
+    def method(self) -> list[str]:
+        say, held_out = self.say, self.own.held_out
+        found = [
+            say(
+                "Every figure is from the same {:,} held-out rows: each model was fitted afresh on "
+                "each of {} folds, and tested only on rows that fit never saw.",
+                len(held_out.rows),
+                self.comparison.n_folds,
+            )
+        ]
+        if held_out.table.times is not None:
+            found.append(say("It was tested only on rows later than those it learnt from."))
+        if held_out.table.groups is not None:
+            found.append(say("The rows of one group stayed together."))
+        if held_out.table.weights is not None:
+            found.append(say("Rows count by their weight."))
+        found.append(say("The small figures are 95% intervals."))
+        if self.is_classes:
+            return [
+                *found,
+                say(
+                    "Brier skill judges the probabilities: 1 is perfect, and 0 is "
+                    "no better than the class shares."
+                ),
+            ]
+        return [
+            *found,
+            say(
+                "Average error is the mean absolute error. R² is 1 for a perfect model, "
+                "and 0 for one no better than the mean."
+            ),
+        ]
+
+    def _plain(self, candidate: Candidate) -> Score:
+        """The score that needs no explaining: average error, or accuracy."""
+        return candidate.held_out.scores[self.names[0]]
+
+    def _spread(self) -> str:
+        if self.is_classes:
+            return ""
+        held_out = self.own.held_out
+        errors = np.abs(held_out.truth - held_out.predicted)
+        cuts = np.quantile(errors, (0.5, 0.9), weights=held_out.weights, method="inverted_cdf")
+        texts = (self._text("mae", cut) for cut in cuts)
+        return self.say(
+            "Half of its predictions were within {}, and nine in ten within {}.", *texts
+        )
+
+    def _against_guess(self) -> str:
+        if self.own is self.guess:
+            return self.say("This model is that guess.")
+        low, high = (self.own.held_out.skill - self.guess.held_out.skill).interval()
+        if low > 0:
+            return self.say("It is clearly better than guessing.")
+        if high < 0:
+            return self.say(
+                "By {}, it is worse than guessing, so do not rely on it.", self._skill_name
+            )
+        return self.say("It is not clearly better than guessing, so do not rely on it.")
+
+    def _against_others(self) -> str:
+        say, own, kept = self.say, self.own, self.comparison.kept
+        top = self.comparison.candidates[0]
+        if len(self.comparison.candidates) < 3 or math.isnan(own.held_out.skill.value):
+            return ""
+        if own is kept and own is top:
+            return say("It has the best {} of the models tried.", self._skill_name)
+        if own is kept:
+            return say(
+                "It is the smallest model within one standard error of the best, the {}.",
+                kind_of(top.model, say),
+            )
+        if kept is self.guess:
+            return ""
+        rival = kind_of(kept.model, say), size_of(kept.model, say)
+        gap = kept.held_out.skill - own.held_out.skill
+        if gap.interval()[0] > 0:
+            return say("The {} ({}) did clearly better.", *rival)
+        return say("The {} ({}) did about as well.", *rival)
+
+    @property
+    def _skill_name(self) -> str:
+        return self.header[1]
+
+    def _bounds(self, name: str, score: Score) -> tuple[float, float]:
+        bounds = score.interval()
+        if name == "accuracy":
+            bounds = _wilson(score)
+        low, high = np.clip(np.nan_to_num(bounds, nan=score.value), *_LIMITS.get(name, (None, 1)))
+        return low, high
+
+    def _span(self, name: str, score: Score) -> str:
+        if math.isnan(score.std_error):
+            return "–"
+        return self.say("{} to {}", *(self._text(name, end) for end in self._bounds(name, score)))
+
+    def _text(self, name: str, value: float) -> str:
+        if math.isnan(value):
+            return "–"
+        if name == "accuracy":
+            return f"{min(value, 0.999) if value < 1 - 1e-12 else 1:.1%}"
+        return fixed(value, self.decimals if name == "mae" else 3).replace("-", "−")
+
+
+def _wilson(share: Score) -> tuple[float, float]:
+    """Unlike ± 2 standard errors, this stays honest when nearly every row, or all, is right."""
+    p, z = min(share.value, 1), 1.96
+    rows = len(share.influence)
+    if 1e-9 < p < 1 - 1e-9 and share.std_error > 0:
+        rows = round(p * (1 - p) / share.std_error**2) or 1
+    middle = (p + z**2 / (2 * rows)) / (1 + z**2 / rows)
+    reach = z * math.sqrt(p * (1 - p) / rows + z**2 / (4 * rows**2)) / (1 + z**2 / rows)
+    return middle - reach, middle + reach
