@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from masame.data.cells import Floats
 from masame.model.model import Model
-from masame.plot.rows import MOST_POINTS, plain_numbers, point_style, read_model, read_rows, thinned
+from masame.plot.rows import MOST_POINTS, read_model, read_rows, thinned
+from masame.plot.scales import plain_numbers, point_style
 from masame.plot.style import ACCENT, BLUE, INK, MUTED, Say, grid_of_axes, label, plain, shortened
 from masame.plot.subjects import Subject
 

@@ -13,14 +13,8 @@ from masame.model.links import probabilities
 from masame.model.model import Model
 from masame.model.nodes import LEAF
 from masame.plot.regions import on_grid
-from masame.plot.rows import (
-    Scale,
-    plain_numbers,
-    point_style,
-    scatter_classes,
-    thinned,
-    thinned_by_class,
-)
+from masame.plot.rows import thinned, thinned_by_class
+from masame.plot.scales import Scale, plain_numbers, point_style, scatter_classes
 from masame.plot.style import (
     ACCENT,
     BLUE,
@@ -201,7 +195,7 @@ def _surface(subject: Subject, ax: Any) -> Any:
     for own, layer in ((~is_above, 1), (is_above, 3)):
         ax.scatter(x[own], y[own], truth[kept][own], zorder=layer, **style)
     ax.view_init(elev=22, azim=_uphill_view(height))
-    ax.set_box_aspect((1, 1, 0.8), zoom=0.86)
+    ax.set_box_aspect((1, 1, 0.8), zoom=0.92)
     scales[0].mark(ax.xaxis, 5)
     scales[1].mark(ax.yaxis, 5)
     plain_numbers(ax.zaxis, 5)
@@ -211,6 +205,8 @@ def _surface(subject: Subject, ax: Any) -> Any:
         axis.set_pane_color((0.975, 0.975, 0.975))
         axis.set_tick_params(labelsize="small")
         axis.labelpad = 8
+    ax.zaxis.set_rotate_label(False)
+    ax.zaxis.label.set_rotation(90)
     return ax
 
 

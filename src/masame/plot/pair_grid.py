@@ -12,22 +12,14 @@ from masame.data.columns import as_category, learn_columns
 from masame.data.notes import listed, note
 from masame.data.schema import Output, Schema
 from masame.data.sources import as_series, source_of
-from masame.plot.rows import (
-    Scale,
-    point_style,
-    position_of,
-    rows_of,
-    scatter_classes,
-    thinned,
-    thinned_by_class,
-)
+from masame.plot.rows import position_of, rows_of, thinned, thinned_by_class
+from masame.plot.scales import Scale, colour_bar, point_style, scatter_classes
 from masame.plot.style import (
     BLUE,
     PALETTE,
     VALUES,
     class_colour,
     class_legend,
-    colour_bar,
     grid_of_axes,
     label,
     shortened,
@@ -140,7 +132,7 @@ def _draw_panels(axes: Any, scales: list[Scale], values: Floats, hue: _Hue | Non
 
 def _histogram(ax: Any, scale: Scale, values: Floats, hue: _Hue | None) -> None:
     """Heights are shares of the panel, so its axis can serve the scatter plots of its row."""
-    edges = scale.edges(_BINS)
+    edges = scale.bins(_BINS)
     parts = (
         [values] if hue is None else [values[hue.values == k] for k in range(len(hue.classes))][:40]
     )

@@ -13,7 +13,8 @@ from masame.model.spelling import number_text, share_text
 from masame.model.summary import reference_levels, summarize, term_names
 from masame.model.terms import TermKind
 from masame.model.wording import Wording
-from masame.plot.rows import plain_numbers, read_model
+from masame.plot.rows import read_model
+from masame.plot.scales import plain_numbers
 from masame.plot.style import (
     BLUE,
     FAINT,
@@ -27,6 +28,7 @@ from masame.plot.style import (
     name_ticks,
     plain,
     shortened,
+    typeset,
 )
 
 _MOST_ROWS, _MOST_EQUATIONS = 30, 40
@@ -71,7 +73,7 @@ def coefficients(
     found = Coefficients.of(model, level)
     count = min(len(found.equations), _MOST_EQUATIONS)
     shown = largest_terms(model, found, _MOST_ROWS)
-    ax = axes_or_new(ax, (7.0, max(1.3 + len(shown) * min(0.2 + 0.1 * count, 0.6), 0.13 * count)))
+    ax = axes_or_new(ax, (7.6, max(1.3 + len(shown) * min(0.2 + 0.1 * count, 0.6), 0.13 * count)))
     rows, handles = np.arange(len(shown)), []
     for e in range(count):
         y = rows + 0.7 * ((e + 0.5) / count - 0.5)
@@ -127,13 +129,14 @@ def _names(model: Model) -> list[str]:
 def _write_values(ax: Any, found: Coefficients, shown: list[int]) -> None:
     """Units differ from term to term, so a small coefficient must still be legible."""
     for row, t in enumerate(shown):
-        text = number_text(found.estimate[0, t], 3)
+        text = typeset(number_text(found.estimate[0, t], 3))
         if found.bounds is not None and np.isfinite(found.bounds[0][0, t]):
-            text += "  [{}, {}]".format(*(number_text(bound[0, t], 3) for bound in found.bounds))
+            low, high = (typeset(number_text(bound[0, t], 3)) for bound in found.bounds)
+            text += f"  ({low} to {high})"
         style = plain(
             va="center", fontsize="small", color=MUTED, transform=ax.get_yaxis_transform()
         )
-        ax.text(1.02, row, text.replace("-", "−"), **style)
+        ax.text(1.02, row, text, **style)
 
 
 def importances(model: Any, *, feature_names: Sequence[str] | None = None, ax: Any = None) -> Any:

@@ -18,15 +18,8 @@ from masame.model.links import likeliest
 from masame.model.model import Model
 from masame.model.nodes import LEAF
 from masame.model.spelling import number_text, value_text
-from masame.plot.rows import (
-    Scale,
-    point_style,
-    position_of,
-    scatter_classes,
-    thinned,
-    thinned_by_class,
-    typical_row,
-)
+from masame.plot.rows import position_of, thinned, thinned_by_class, typical_row
+from masame.plot.scales import Scale, colour_bar, point_style, scatter_classes
 from masame.plot.style import (
     INK,
     PALETTE,
@@ -36,7 +29,6 @@ from masame.plot.style import (
     blend,
     class_colour,
     class_legend,
-    colour_bar,
     label,
     plain,
     shortened,
@@ -44,7 +36,8 @@ from masame.plot.style import (
 )
 from masame.plot.subjects import Subject, read_subject
 
-_GRID, _MOST_GRID_CELLS, _MOST_HELD_NAMED, _MOST_POINTS = 400, 2 * 10**7, 6, 2000
+_GRID, _MOST_GRID_CELLS, _MOST_COLUMNS_PROBED = 400, 2 * 10**7, 100
+_MOST_HELD_NAMED, _MOST_POINTS = 6, 2000
 
 # The stretches of one axis that a node covers: several, where they are a category's levels.
 Spans = list[tuple[float, float]]
@@ -76,6 +69,8 @@ def main_pair(subject: Subject) -> tuple[int, int]:
     if count < 2:
         raise ValueError("Regions need two columns, and there is one. Use masame.plot.fit.")
     weights = subject.importances
+    if weights is None and 2 < count <= _MOST_COLUMNS_PROBED:
+        weights = _sensitivities(subject)
     ranked = (
         range(count)
         if weights is None or len(weights) != count
@@ -83,6 +78,18 @@ def main_pair(subject: Subject) -> tuple[int, int]:
     )
     first, second = sorted(map(int, ranked[:2]))
     return first, second
+
+
+def _sensitivities(subject: Subject) -> list[float]:
+    """How far predictions move when each column is shuffled."""
+    values = subject.rows.values[thinned(len(subject.rows), 200)]
+    before, moves = subject.predict(values), []
+    for j in range(values.shape[1]):
+        shuffled = values.copy()
+        shuffled[:, j] = np.random.default_rng(0).permutation(values[:, j])
+        change = np.abs(subject.predict(shuffled) - before)
+        moves.append(float(np.mean(change > 0 if subject.schema.is_classification else change)))
+    return moves
 
 
 def _chosen_pair(subject: Subject, features: Sequence[str | int]) -> tuple[int, int]:
@@ -120,7 +127,7 @@ def draw_regions(subject: Subject, pair: tuple[int, int], ax: Any, say: Say = st
     kept = (
         thinned_by_class(truth, _MOST_POINTS)
         if output.classes
-        else thinned(len(truth), _MOST_POINTS)
+        else thinned(len(truth), _MOST_POINTS // 2)
     )
     x, y = (scale.places(values[kept, j], j) for scale, j in zip(scales, pair, strict=True))
     if output.classes:
@@ -130,7 +137,12 @@ def draw_regions(subject: Subject, pair: tuple[int, int], ax: Any, say: Say = st
             _name_regions(ax, grid, scales, output.classes)
     else:
         style = point_style(len(kept))
-        style |= {"linewidths": 0.15 + style["s"] / 50, "edgecolors": "white", "alpha": 1}
+        style |= {
+            "s": style["s"] + 6,
+            "linewidths": 0.35,
+            "edgecolors": (1, 1, 1, 0.7),
+            "alpha": None,
+        }
         ax.scatter(x, y, c=truth[kept], cmap=colours.cmap, norm=colours.norm, zorder=3, **style)
         colour_bar(colours, ax, output.name)
     scales[0].mark(ax.xaxis)

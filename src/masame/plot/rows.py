@@ -1,11 +1,10 @@
-"""The user's rows as a picture needs them: encoded, thinned, and placed along an axis."""
+"""The user's rows as a picture needs them: encoded, and thinned."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from matplotlib import dates, ticker
 from numpy.typing import NDArray
 
 from masame.data.cells import Floats
@@ -14,10 +13,8 @@ from masame.data.notes import listed, no_such_column
 from masame.data.schema import Column, Schema
 from masame.data.target import read_target
 from masame.model.model import Model, as_model
-from masame.plot.style import INK, class_colour, class_marker, name_ticks
 
 MOST_POINTS = 3000
-_MOST_LEVEL_TICKS = 30
 _MOST_DENSE_CELLS = 10**8
 
 
@@ -124,112 +121,3 @@ def typical(column: Column, values: Floats) -> float:
 def typical_row(schema: Schema, values: Floats) -> Floats:
     sample = values[thinned(len(values), 100_000)]
     return np.array([typical(column, sample[:, j]) for j, column in enumerate(schema.columns)])
-
-
-@dataclass(frozen=True)
-class Scale:
-    """One column along one axis. Levels, and false and true, each get a cell of width 1."""
-
-    column: Column
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, column: Column, values: Floats, margin: float = 0.05) -> "Scale":
-        scale = cls(column, 0, 1)
-        if scale.levels:
-            return replace(scale, low=-0.5, high=len(scale.levels) - 0.5)
-        present = values[np.isfinite(values)]
-        low, high = (float(present.min()), float(present.max())) if len(present) else (0, 0)
-        reach = margin * (high - low) or abs(high) * 0.05 or 0.5
-        return cls(column, low - reach, high + reach)
-
-    @property
-    def levels(self) -> tuple[Any, ...]:
-        return (False, True) if self.column.kind == "boolean" else self.column.levels
-
-    def edges(self, count: int) -> Floats:
-        return np.linspace(self.low, self.high, (len(self.levels) or count) + 1)
-
-    def centres(self, count: int) -> Floats:
-        edges = self.edges(count)
-        return (
-            np.arange(len(self.levels), dtype=float)
-            if self.levels
-            else edges[1:] / 2 + edges[:-1] / 2
-        )
-
-    def places(self, values: Floats, seed: int = 0) -> Floats:
-        """Where points go: spread within a level's cell, and nowhere for an unseen level."""
-        if not self.levels:
-            return values
-        spread = np.random.default_rng(seed).uniform(-0.3, 0.3, len(values))
-        return np.where(values >= 0, values + spread, np.nan)
-
-    def mark(self, axis: Any, most_ticks: int = 7) -> None:
-        """Set the axis's limits, and write its ticks as the column's values are written."""
-        getattr(axis.axes, f"set_{axis.axis_name}lim")(self.low, self.high)
-        if self.levels:
-            step = -(-len(self.levels) // _MOST_LEVEL_TICKS)
-            name_ticks(axis, range(0, len(self.levels), step), self.levels[::step], 20)
-        elif self.column.kind in ("date", "datetime"):
-            shift = dates.date2num(np.datetime64("1970-01-01"))  # Zero, unless the user moved it.
-            moments = dates.num2date([self.low + shift, self.high + shift])
-            locator = dates.AutoDateLocator(minticks=2, maxticks=max(most_ticks, 6))
-            ticks = np.array(locator.tick_values(*moments))
-            ticks = ticks[(ticks >= self.low + shift) & (ticks <= self.high + shift)]
-            name_ticks(axis, (ticks - shift).tolist(), _date_texts(dates.num2date(ticks)))
-        elif self.column.kind == "time":
-            axis.set_major_formatter(lambda x, _: f"{x // 3600:02.0f}:{x % 3600 // 60:02.0f}")
-            if self.high - self.low > 3 * 3600:
-                hours = np.ceil((self.high - self.low) / 3600 / most_ticks)
-                axis.set_major_locator(ticker.MultipleLocator(3600 * hours))
-        else:
-            plain_numbers(axis, most_ticks)
-
-
-def _date_texts(moments: list[Any]) -> list[str]:
-    """ISO dates, cut short where every tick would end alike."""
-    texts = [moment.strftime("%Y-%m-%d %H:%M:%S") for moment in moments]
-    for ending in (":00", " 00:00", "-01", "-01"):
-        if not all(text.endswith(ending) for text in texts):
-            break
-        texts = [text.removesuffix(ending) for text in texts]
-    return texts
-
-
-class _GroupedDigits(ticker.ScalarFormatter):
-    """30,000,000, where matplotlib would write 3 and hide 1e7 in a corner."""
-
-    def __init__(self) -> None:
-        super().__init__(useOffset=False, useMathText=False)
-        self.set_powerlimits((-5, 10))
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        text = super().__call__(x, pos)
-        wide = 1e4 <= max(map(abs, self.axis.get_view_interval())) < 1e10  # type: ignore[union-attr]
-        return self.fix_minus(f"{x:z,.0f}") if wide and "." not in text else text
-
-
-def plain_numbers(axis: Any, most_ticks: int = 7) -> None:
-    largest = max(map(abs, axis.get_view_interval()))
-    long = axis.axis_name == "x" and 1e5 <= largest < 1e10
-    count = max(most_ticks // 2 + 1, 2) - (largest >= 1e7) if long else most_ticks
-    axis.set_major_locator(ticker.MaxNLocator(count, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(_GroupedDigits())
-
-
-def point_style(count: int) -> dict[str, Any]:
-    """Points shrink and fade as they crowd."""
-    crowding = float(np.clip(np.log10(max(count, 1) / 150) / 1.3, 0, 1))
-    return {"s": 24 - 18 * crowding, "alpha": 0.9 - 0.35 * crowding, "linewidths": 0}
-
-
-def scatter_classes(ax: Any, x: Floats, y: Floats, codes: NDArray[Any], size: float = 1) -> None:
-    """Shape repeats what colour says, and the rarest class is drawn on top."""
-    style = point_style(len(x))
-    style |= {"s": style["s"] * size, "linewidths": style["s"] * size / 60, "edgecolors": INK}
-    present, counts = np.unique(codes, return_counts=True)
-    for k in present[np.argsort(-counts, kind="stable")][:100]:
-        own = codes == k
-        ax.scatter(x[own], y[own], color=class_colour(k), marker=class_marker(k), zorder=3, **style)

@@ -1,5 +1,6 @@
 """Colours, type and axes, applied to each artist so that no global setting changes."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -28,6 +29,7 @@ PALETTE = (
 BLUE, ORANGE, ACCENT = PALETTE[0], PALETTE[1], PALETTE[5]
 VALUES = "viridis"
 MARKERS = "o^sDvPX"
+_CHARACTERS_PER_INCH = 13
 
 
 def class_colour(position: int) -> str:
@@ -85,6 +87,14 @@ def shortened(value: object, most: int = 40) -> str:
     return short
 
 
+def typeset(number: str) -> str:
+    """A number's text with a true minus sign, and commas past four digits."""
+    if not (found := re.fullmatch(r"(-?)(\d+)(\.\d+)?(e[-+]\d+)?", number)):
+        return number
+    sign, whole, fraction, power = found.groups("")
+    return "−" * bool(sign) + (f"{int(whole):,}" if len(whole) > 4 else whole) + fraction + power
+
+
 def wrapped(pieces: Sequence[str], most: int) -> list[str]:
     """The pieces, joined by spaces into lines. None is broken."""
     lines: list[str] = []
@@ -135,7 +145,7 @@ def label(ax: Any, x: str | None = None, y: str | None = None, title: str | None
 
 def name_ticks(axis: Any, places: Sequence[float], names: Sequence[object], most: int = 40) -> None:
     texts = [shortened(name, most) for name in names]
-    room = 1.3 * axis.axes.bbox.width / axis.figure.dpi * 9
+    room = _CHARACTERS_PER_INCH * axis.axes.bbox.width / axis.figure.dpi
     crowded = axis.axis_name == "x" and max(map(width_of, texts), default=0) * len(texts) > room
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(places, texts, **plain(**slant))
@@ -165,11 +175,3 @@ def class_legend(owner: Any, classes: Sequence[object], title: str, **options: A
     options = options or {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     tight = {"handletextpad": 0.1, "columnspacing": 0.6, "ncols": 1 + (len(classes) > 14)}
     legend(owner, handles, classes, title=title, **tight | options)
-
-
-def colour_bar(mapping: Any, ax: Any, name: str, **options: Any) -> Any:
-    bar = np.ravel(ax)[0].figure.colorbar(mapping, ax=ax, aspect=28, **options)
-    bar.set_label(shortened(name, 48), **plain())
-    bar.ax.tick_params(color=MUTED, labelsize="small")
-    bar.outline.set_visible(False)
-    return bar

@@ -9,15 +9,7 @@ from masame.model.equations import Equation
 from masame.model.wording import Wording
 from masame.plot.cards import LARGE, MEDIUM, SMALL, Card, Chart, Line
 from masame.plot.rows import Rows
-from masame.plot.style import (
-    MUTED,
-    RULE,
-    VALUES,
-    blend,
-    class_colour,
-    shortened,
-    wrapped,
-)
+from masame.plot.style import MUTED, RULE, VALUES, blend, class_colour, shortened, typeset, wrapped
 from masame.plot.tree_histograms import histogram
 
 _MIX_HEIGHT = 6.0
@@ -42,17 +34,19 @@ def tip_card(wording: Wording, node: int, hidden_leaves: int, sideways: bool) ->
     """A leaf, or a branch that is folded over that many leaves."""
     model = wording.model
     size = wording.rows(node) + (f" in {hidden_leaves:,} leaves" if hidden_leaves else "")
+    answer = wording.prediction(node)
+    answer = answer if model.schema.is_classification else typeset(answer)
     mix = _class_mix(wording, node)
     colour = _colour(wording, node)
     look = {"fill": blend(colour, "white", 0.86), "border": blend(colour, RULE, 0.3)}
     shares = shortened(wording.shares(node, 3 if sideways else 2), 70)
     if wording.has_equation(node):
-        mean = shares if model.schema.is_classification else f"mean {wording.prediction(node)}"
+        mean = shares if model.schema.is_classification else f"mean {answer}"
         head = [Line(f"{size} · {mean}", SMALL, MUTED)]
         foot = [Line(line) for line in _equation_lines(wording, node)]
         look["fill"] = blend(colour, "white", 0.93)
         return Card(head, mix, foot, look["fill"], look["border"], centred=False)
-    head = [Line(shortened(wording.prediction(node), 32), LARGE)]
+    head = [Line(shortened(answer, 32), LARGE)]
     pure = np.count_nonzero(model.nodes.value[node]) == 1
     details = [size, *([] if pure or not shares else [shares])]
     details = [" · ".join(details)] if sideways else [size, *wrapped(_listed(details[1:]), 20)]
@@ -104,7 +98,7 @@ def equation_of_largest(equation: Equation, most: int) -> Equation:
 
 def _broken(equation: Equation) -> list[str]:
     parts = equation_of_largest(equation, _MOST_PARTS).parts
-    pieces = [f"{shortened(equation.name, 44)} = {equation.intercept.replace('-', '−', 1)}"]
+    pieces = [f"{shortened(equation.name, 44)} = {typeset(equation.intercept)}"]
     pieces += [f"{part.sign.replace('-', '−')} {shortened(part.text, 72)}" for part in parts]
     if rest := len(equation.parts) - len(parts):
         pieces.append(f"+ {rest:,} smaller terms")

@@ -136,7 +136,7 @@ class _Drawing:
             {node: self._turned(*card.size) for node, card in cards.items()}
             for cards in (self.cards, self.labels)
         )
-        layout = arrange(self.model.nodes, boxes, labels, align_tips=self.sideways)
+        layout = arrange(self.model.nodes, boxes, labels, align_tips=len(self.model.terms) > 0)
         width, height = self._turned(*layout.size)
         key = self._key(width)
         right = max((x + text_width(text, MEDIUM) for x, _, text, _ in key), default=0)

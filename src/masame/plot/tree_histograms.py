@@ -10,10 +10,10 @@ from masame.model.spelling import cut_between, number_text, value_text
 from masame.plot.canvas import Bar, text_width
 from masame.plot.cards import SMALL, Chart
 from masame.plot.rows import Rows
-from masame.plot.style import BLUE, blend, class_colour, shortened
+from masame.plot.style import BLUE, blend, class_colour, shortened, typeset, width_of
 
 _CHART_WIDTH, _CHART_HEIGHT = 96.0, 28.0
-_BINS, _MOST_NAMED_BARS = 24, 3
+_BINS, _MOST_NAMED_BARS, _MOST_CAPTION_CHARACTERS = 24, 6, 32
 
 
 def histogram(model: Model, node: int, rows: Rows) -> Chart | None:
@@ -50,6 +50,8 @@ def _level_bins(column: Column, x: np.ndarray, left: np.ndarray) -> Binned:
         ((place + 0.5) / len(order), shortened(column.levels[levels[k]], 10), "center")
         for place, k in enumerate(order if len(order) <= _MOST_NAMED_BARS else [])
     ]
+    if sum(width_of(text) for _, text, _ in captions) > _MOST_CAPTION_CHARACTERS:
+        captions = []
     return np.argsort(order)[bins], len(order), float(goes_left.mean()), captions
 
 
@@ -78,7 +80,7 @@ def _value_bins(column: Column, x: np.ndarray, threshold: float) -> Binned:
 
 def _rounded(column: Column, x: float, within: float) -> str:
     if column.kind == "number":
-        return number_text(x, 3, within)
+        return typeset(number_text(x, 3, within))
     return value_text(column, cut_between(column, x, x - within, x + within))
 
 

@@ -70,6 +70,8 @@ def _arguments(model: Model) -> list[str]:
     defaults = type(settings)()
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
     given = {name: value for name, value in values.items() if value != getattr(defaults, name)}
+    if given.get("criterion") in ("gini", "squared_error"):
+        del given["criterion"]
     coded = [c.name for c in model.schema.columns if c.levels and not isinstance(c.levels[0], str)]
     given |= {"categorical_features": coded} if coded else {}
     spelled = {name: 'float("inf")' if x == np.inf else repr(x) for name, x in given.items()}

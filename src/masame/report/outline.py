@@ -9,7 +9,7 @@ from masame.model.equations import Equation
 from masame.model.model import Model
 from masame.model.nodes import LEAF, Nodes
 from masame.model.wording import Wording
-from masame.plot.style import Say, class_colour
+from masame.plot.style import Say, class_colour, typeset
 from masame.plot.tree_cards import equation_of_largest
 from masame.plot.tree_layout import leaf_spans
 from masame.report.language import Language
@@ -57,7 +57,7 @@ class Outline:
         while waiting:
             node, condition, closes = waiting.pop()
             share = round(100 * nodes.weight[node] / nodes.weight[0], 1)
-            entry = Entry(node, _typeset(condition), self.wording.rows(node), share)
+            entry = Entry(node, _with_signs(condition), self.wording.rows(node), share)
             if node not in self.branches:
                 entries.append(self._tip(replace(entry, closes=closes)))
                 continue
@@ -73,6 +73,7 @@ class Outline:
     def _tip(self, entry: Entry) -> Entry:
         model, wording, node, say = self.model, self.wording, entry.node, self.say
         answer, colour, value = wording.prediction(node), "", model.nodes.value[node]
+        answer = answer if model.schema.is_classification else typeset(answer)
         if model.schema.is_classification and len(model.schema.outputs) == 1:
             colour = class_colour(int(value.argmax()))
         equations: list[Equation] = []
@@ -85,7 +86,7 @@ class Outline:
             omitted = say(
                 "This branch has {:,} leaves, which are not listed.", self.leaf_counts[node]
             )
-        rule = say(" and ").join(map(_typeset, wording.rule(node)))
+        rule = self._rule(node)
         return replace(
             entry,
             answer=answer,
@@ -95,6 +96,14 @@ class Outline:
             equations=equations,
             omitted=omitted,
         )
+
+    def _rule(self, node: int) -> str:
+        """A condition with an "or" in it is bracketed, since the rest are joined by "and"."""
+        conditions, words = list(map(_with_signs, self.wording.rule(node))), self.wording.words
+        endings = words.or_missing.format(""), words.or_unseen.format("")
+        if len(conditions) > 1:
+            conditions = [f"({text})" if text.endswith(endings) else text for text in conditions]
+        return self.say(" and ").join(conditions)
 
 
 def abridged(wording: Wording, node: int, budget: int, say: Say) -> tuple[list[Equation], str]:
@@ -106,7 +115,7 @@ def abridged(wording: Wording, node: int, budget: int, say: Say) -> tuple[list[E
     return kept, say("{:,} smaller terms are not listed.", rest) if rest else ""
 
 
-def _typeset(condition: str) -> str:
+def _with_signs(condition: str) -> str:
     return condition.replace(" <= ", " ≤ ").replace(" != ", " ≠ ")
 
 

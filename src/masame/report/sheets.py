@@ -13,7 +13,7 @@ from masame.model.summary import reference_levels, summarize, term_names
 from masame.model.terms import TermKind
 from masame.model.wording import Wording
 from masame.plot.rankings import Coefficients, largest_terms
-from masame.plot.style import Say
+from masame.plot.style import Say, typeset
 from masame.report.language import Language
 
 _MOST_ROWS, _MOST_ROWS_IN_ALL, _MOST_LEVELS_NAMED = 300, 3000, 8
@@ -83,13 +83,13 @@ def _cells(model: Model, say: Say) -> list[list[list[str]]]:
     """By equation, then by term with the intercept first: the figures of one row."""
     if (inference := model.record.inference) is None:
         estimates = np.vstack([model.terms.intercept, model.terms.coefficient]).T
-        return [[[_figure(x, 5)] for x in equation] for equation in estimates.tolist()]
+        return [[[_figure(x, 6)] for x in equation] for equation in estimates.tolist()]
     summary = summarize(model)
     arrays = [summary.estimate, summary.lower, summary.upper, summary.p_value]
     return [
         [["0"]] * (not inference.has_intercept)
         + [
-            [_figure(x, 5), say("{} to {}", _figure(low), _figure(high)), _chance(p)]
+            [_figure(x, 6), say("{} to {}", _figure(low), _figure(high)), _chance(p)]
             for x, low, high, p in equation
         ]
         for equation in np.stack([np.atleast_2d(array) for array in arrays], axis=-1).tolist()
@@ -97,7 +97,7 @@ def _cells(model: Model, say: Say) -> list[list[list[str]]]:
 
 
 def _figure(x: float, digits: int = 3) -> str:
-    return "–" if math.isnan(x) else number_text(x, digits).replace("-", "−")
+    return "–" if math.isnan(x) else typeset(number_text(x, digits))
 
 
 def _chance(p: float) -> str:
@@ -133,7 +133,7 @@ def values_of(column: Column, say: Say) -> str:
         return ""
     within = (column.high - column.low) / 1000
     ends = (
-        number_text(end, 4, within) if column.kind == "number" else value_text(column, end)
+        typeset(number_text(end, 4, within)) if column.kind == "number" else value_text(column, end)
         for end in (column.low, column.high)
     )
     return say("{} to {}", *ends)

@@ -86,6 +86,7 @@ def packed(model: Model, typical: Floats, language: Language) -> str:
         "terms": _terms(model),
         "phrases": {
             "missing": say("missing"),
+            "given": say("(this row: {})", "{0}"),
             "intercept": say("intercept"),
             "held": say(
                 "{} lies beyond what this leaf saw, so the equation reads it as {}.", "{0}", "{1}"

@@ -1,12 +1,13 @@
 """How good the model is on held-out rows, in plain words and beside the others."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from masame.data.notes import printable
-from masame.fit.comparison import Candidate, Comparison, decimals_for, fixed
+from masame.fit.comparison import Candidate, Comparison, fixed
 from masame.fit.scores import Score
 from masame.model.model import Model
 from masame.plot.style import Say
@@ -53,7 +54,9 @@ class Verdict:
         self.is_classes = own.model.schema.is_classification
         self.names = ("accuracy", "brier_skill", "auc") if self.is_classes else ("mae", "r2")
         self.guess = next(c for c in comparison.candidates if c.name == "constant")
-        self.decimals = decimals_for([self._plain(own).value, self._plain(self.guess).value / 100])
+        # Errors are given to three digits, and one that is mere rounding as zero.
+        scale = max(self._plain(own).value, self._plain(self.guess).value / 1000)
+        self.decimals = 2 - math.floor(math.log10(scale)) if scale > 0 else 0
 
     @property
     def lead(self) -> str:
@@ -205,7 +208,8 @@ class Verdict:
             return "–"
         if name == "accuracy":
             return f"{min(value, 0.999) if value < 1 - 1e-12 else 1:.1%}"
-        return fixed(value, self.decimals if name == "mae" else 3).replace("-", "−")
+        decimals = self.decimals if name == "mae" else 3
+        return re.sub("^-", "−", fixed(round(float(value), decimals), max(decimals, 0)))
 
 
 def _wilson(share: Score) -> tuple[float, float]:

@@ -18,7 +18,6 @@ from masame.fit.linear.settings import LinearSettings
 from masame.model.terms import TermKind, Terms
 
 
-
 @dataclass(frozen=True, eq=False)
 class Coding:
     """The terms to estimate, in order: for each column its value or its levels, then its gaps.

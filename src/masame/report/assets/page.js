@@ -101,14 +101,16 @@ function say(model, phrase, ...values) {
 }
 
 // A value between the rounded cut and the real one is shown against the real one.
-function stepText(model, node, x, field) {
+function step(model, node, x, field) {
   const { nodes } = model, column = model.columns[nodes.feature[node]];
   const left = goesLeft(model, node, x);
   const given = Number.isNaN(x) ? say(model, "missing") : field.selectedOptions?.[0].text ?? valueText(column, x);
-  if (node in nodes.edges) return `${column.name}: ${given} → ${nodes.edges[node][left ? 0 : 1]}`;
   const agrees = Number.isNaN(x) || x <= nodes.cut[node] === left;
   const cut = valueText(column, agrees ? nodes.cut[node] : nodes.threshold[node]);
-  return `${column.name}: ${given} → ${left ? "≤" : ">"} ${cut}`;
+  const condition = nodes.edges[node]?.[left ? 0 : 1] ?? `${left ? "≤" : ">"} ${cut}`;
+  const item = element("li", `${column.name} ${condition} `);
+  item.append(element("small", say(model, "given", given)));
+  return item;
 }
 
 function showClasses(model, scores) {
@@ -166,7 +168,7 @@ function showAnswer(model, fields) {
   else [output.textContent, output.dataset.value] = [numberText(solved.scores[0]), solved.scores[0]];
   for (const node of path.slice(0, -1)) {
     const j = model.nodes.feature[node];
-    byId("path").append(element("li", stepText(model, node, row[j], fields.get(j))));
+    byId("path").append(step(model, node, row[j], fields.get(j)));
   }
   for (const node of path.slice(1))
     document.querySelector(`[data-node="${node}"]`)?.classList.add("on-path");
