@@ -125,7 +125,7 @@ def variance_of(z: _Floats, own: Any, cross: _Floats | None, meat: _Floats | Non
     response = z if meat is None else z @ meat
     if cross is not None:
         response = response + 2 * cross
-    return np.maximum(own + np.einsum("ij,ij->i", response, z), 0)
+    return np.maximum(own + np.vecdot(response, z), 0)
 
 
 def _is_shaped(matrix: list[list[Any]], rows: int, columns: int) -> bool:

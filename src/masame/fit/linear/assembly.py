@@ -1,10 +1,12 @@
 """A model of one leaf, from a coding and its coefficients."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from masame.data.cells import Floats
+from masame.data.notes import quoted
 from masame.fit.checks import recorded
 from masame.fit.linear.coding import Coding
 from masame.fit.linear.moments import Moments
@@ -14,6 +16,7 @@ from masame.model.links import Link
 from masame.model.model import Model
 from masame.model.nodes import Nodes
 from masame.model.record import Record
+from masame.model.terms import TermKind, Terms
 
 _HUGE = float(np.finfo(np.float64).max)
 
@@ -32,38 +35,89 @@ def assemble(
     `infer` is given the positions of the estimated terms among the model's.
     """
     count = coding.n_written
-    intercept, coefficients = coding.in_user_units(theta[:, :count], theta[:, count:])
-    terms, estimated = coding.equation(intercept, coefficients, settings.missing == "mean")
+    effects = theta[:, :count]
+    if coding.absorbed >= 0:
+        effects = coding.in_order(effects, theta[:, count + 1 :] - theta[:, count, None])
+    intercept, coefficients = _in_user_units(coding, theta[:, count], effects)
+    terms, estimated = _terms(coding, intercept, coefficients, settings.missing == "mean")
     link: Link = "identity"
     if class_shares is None:
         value = moments.mean[count:] / coding.target_scale
-        with np.errstate(over="ignore"):
-            deviations = np.sqrt(moments.squares[count:] / moments.weight) / coding.target_scale
-            impurity = min(float(deviations @ deviations) / len(value), _HUGE)
+        variances = moments.squares[count:].tolist(), coding.target_scale.tolist()
+        total = sum(squares / unit / unit for squares, unit in zip(*variances, strict=True))
+        impurity = min(total / moments.weight / len(value), _HUGE)
     else:
         value, impurity = class_shares, 1 - float(class_shares @ class_shares)
         link = "logistic" if len(theta) == 1 else "softmax"
     nodes = Nodes.single(moments.rows, moments.weight, impurity, value)
-    importances = _importances(coding, moments, theta)
+    importances = _importances(coding, moments, effects)
     record = Record(learner, recorded(settings), importances, infer(estimated) if infer else None)
     return Model(coding.schema, nodes, terms, link, record)
 
 
-def _importances(coding: Coding, moments: Moments, theta: Floats) -> list[float]:
+def _in_user_units(coding: Coding, intercept: Floats, effects: Floats) -> tuple[Floats, Floats]:
+    if not coding.census.has_extremes:
+        return intercept, effects
+    unit = coding.target_scale if len(coding.target_scale) else np.ones(1)
+    with np.errstate(over="ignore"):
+        coefficients = np.ldexp(effects, np.frexp(coding.scale)[1] - np.frexp(unit)[1][:, None])
+    finite = np.isfinite(coefficients).all(axis=0)
+    if not finite.all():
+        name = coding.schema.names[coding.column[np.argmin(finite)]]
+        raise ValueError(
+            f"The coefficient of column {quoted(name)} is too large for a float64. "
+            "Change the units of that column or of the target."
+        )
+    return intercept / unit, coefficients
+
+
+def _terms(
+    coding: Coding, intercept: Floats, coefficients: Floats, fills_gaps: bool
+) -> tuple[Terms, list[int]]:
+    """The model's terms, and where among them the estimated ones are."""
+    count, shares, census = len(coding.column), coding.shares(), coding.census
+    if_missing = census.means[coding.column] if fills_gaps else np.full(count, np.nan)
+    if coding.references or fills_gaps:
+        # A gap in a category that had none in training counts as the training mix.
+        marks = np.where(census.gaps[coding.column], coding.kind == TermKind.MISSING, shares)
+        if_missing = np.where(coding.kind == TermKind.VALUE, if_missing, marks)
+    fields: list[Any] = [
+        coefficients.T,
+        coding.column,
+        coding.kind,
+        coding.level,
+        if_missing,
+        shares,
+    ]
+    estimated = list(range(count))
+    if lacked := [_lacked_levels(coding, j, coefficients, shares) for j in coding.references]:
+        fields = [np.concatenate(parts) for parts in zip(fields, *lacked, strict=True)]
+        order = np.lexsort(fields[3:0:-1])
+        fields, estimated = [part[order] for part in fields], np.argsort(order)[:count].tolist()
+    coefficient, column, kind, level, if_missing, if_unseen = fields
+    high, start = np.full(len(column), np.inf), np.array([0, len(column)])
+    return Terms(
+        intercept[None], start, coefficient, column, kind, level, -high, high, if_missing, if_unseen
+    ), estimated
+
+
+def _lacked_levels(coding: Coding, j: int, coefficients: Floats, shares: Floats) -> list[Any]:
+    """A level that these rows lack gets the coefficient of the training mix, as if unseen."""
+    levels = np.flatnonzero(coding.census.levels[j][: len(coding.schema.columns[j].levels)] == 0)
+    own, count = coding.terms_of(j), len(levels)
+    mix = np.tile(coefficients[:, own] @ shares[own], (count, 1))
+    return [mix, np.full(count, j), np.full(count, TermKind.LEVEL), levels, *np.zeros((2, count))]
+
+
+def _importances(coding: Coding, moments: Moments, effects: Floats) -> list[float]:
     """Each column's share of the standard deviations of what the columns add to the equations."""
-    count, shares = coding.n_written, coding.shares()
-    effects = np.empty((len(theta), len(coding.column)))
-    effects[:, coding.written] = theta[:, :count]
-    effects[:, ~coding.written] = theta[:, count + 1 :] - theta[:, count : count + 1]
-    variances = np.zeros(len(coding.column))
-    variances[coding.written] = moments.squares[:count] / moments.weight
+    squares = coding.in_order(moments.squares[: coding.n_written], np.zeros(coding.n_groups - 1))
     # A filled value is uncorrelated with its gaps' term, so those two variances add.
-    by_term = np.einsum("kj,kj,j->j", effects, effects, variances)
-    by_column = np.bincount(coding.column, by_term, len(coding.schema.columns)).astype(np.float64)
+    by_term = (effects * effects).sum(axis=0) * squares
+    variances = np.bincount(coding.column, by_term, len(coding.schema.columns)) / moments.weight
+    shares = coding.shares()
     for j in coding.references:
-        own = coding.terms_of(j)
-        by_column[j] = (
-            effects[:, own] ** 2 @ shares[own] - (effects[:, own] @ shares[own]) ** 2
-        ).sum()
-    deviations = np.sqrt(np.maximum(by_column, 0))
+        steps, mix = effects[:, coding.terms_of(j)], shares[coding.terms_of(j)]
+        variances[j] = max((steps**2 @ mix - (steps @ mix) ** 2).sum(), 0)
+    deviations = np.sqrt(variances)
     return (deviations / (deviations.sum() or 1)).tolist()

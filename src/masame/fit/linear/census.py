@@ -1,6 +1,7 @@
 """What must be known of the columns before they can be turned into terms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,12 +60,22 @@ class Census:
             np.maximum(self.target_reach, other.target_reach),
         )
 
-    @property
+    @cached_property
+    def has_extremes(self) -> bool:
+        reach = np.concatenate([np.maximum(-self.lows, self.highs), self.target_reach])
+        return bool(is_extreme(reach).any())
+
+    @cached_property
     def means(self) -> Floats:
         """Zero for a column without values. Rounding never carries a mean out of its range."""
         seen = self.present > 0
         means = self.sums / np.where(seen, self.present, 1)
         return np.where(seen, np.clip(means, self.lows, self.highs), 0.0)
+
+
+def is_extreme(reach: Floats) -> NDArray[np.bool_]:
+    """Whether squares of such numbers, or sums and products of those, could leave float64."""
+    return (reach > 1e60) | ((reach > 0) & (reach < 1e-60))
 
 
 def slots_of(codes: NDArray[Any], count: int) -> NDArray[np.int32]:

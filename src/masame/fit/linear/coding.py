@@ -1,4 +1,4 @@
-"""From the user's columns to the terms of an equation, and from coefficients to a model."""
+"""From the user's columns to the terms of an equation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,10 +13,9 @@ from masame.data.columns import match_labels
 from masame.data.notes import listed, no_such_column, quoted
 from masame.data.schema import Schema
 from masame.fit.checks import is_whole
-from masame.fit.linear.census import Census
+from masame.fit.linear.census import Census, is_extreme
 from masame.fit.linear.settings import LinearSettings
-from masame.model.terms import TermKind, Terms
-
+from masame.model.terms import TermKind
 
 @dataclass(frozen=True, eq=False)
 class Coding:
@@ -41,27 +40,22 @@ class Coding:
     def of(
         cls, schema: Schema, census: Census, settings: LinearSettings, *, penalized: bool = False
     ) -> "Coding":
-        schema = schema.with_ranges(census.lows.tolist(), census.highs.tolist(), census.gaps)
+        schema = schema.with_ranges(
+            census.lows.tolist(), census.highs.tolist(), census.gaps.tolist()
+        )
         if settings.missing == "error":
             _refuse_gaps(schema)
         references = {j: int(np.argmax(weights[:-1])) for j, weights in census.levels.items()}
         references |= _chosen_references(schema, census, settings.reference or {})
-        terms: list[tuple[int, int, int]] = []
-        for j, gaps in enumerate(census.gaps.tolist()):
-            if j in references:
-                seen = np.flatnonzero(census.levels[j][:-1]).tolist()
-                terms += [(j, TermKind.LEVEL, level) for level in seen if level != references[j]]
-            else:
-                terms.append((j, TermKind.VALUE, -1))
-            if gaps:
-                terms.append((j, TermKind.MISSING, -1))
-        column, kind, level = np.array(terms, dtype=np.intp).reshape(-1, 3).T
-        reach = np.maximum(-census.lows, census.highs)[column]
-        scale = _scale_for(np.where(kind == TermKind.VALUE, reach, 1))
-        if penalized:  # Beside its penalty a tiny term's square is rightly lost.
-            scale = np.minimum(scale, 1)
-        targets = _scale_for(census.target_reach)
-        return cls(schema, census, references, column, kind.astype(np.uint8), level, scale, targets)
+        column, kind, level = _terms(census, references)
+        scale, targets = np.ones(len(column)), np.ones(len(census.target_reach))
+        if census.has_extremes:
+            reach = np.maximum(-census.lows, census.highs)[column]
+            scale = _scale_for(np.where(kind == TermKind.VALUE, reach, 1))
+            if penalized:  # Beside its penalty a tiny term's square is rightly lost.
+                scale = np.minimum(scale, 1)
+            targets = _scale_for(census.target_reach)
+        return cls(schema, census, references, column, kind, level, scale, targets)
 
     @cached_property
     def written(self) -> NDArray[np.bool_]:
@@ -70,7 +64,7 @@ class Coding:
 
     @property
     def n_written(self) -> int:
-        return int(np.count_nonzero(self.written))
+        return len(self.column) if self.absorbed < 0 else int(np.count_nonzero(self.written))
 
     @property
     def n_groups(self) -> int:
@@ -97,64 +91,34 @@ class Coding:
     def terms_of(self, column: int) -> slice:
         return slice(*np.searchsorted(self.column, [column, column + 1]).tolist())
 
-    def in_user_units(self, slopes: Floats, intercepts: Floats) -> tuple[Floats, Floats]:
-        """From the written terms' and groups' coefficients, the intercept and every term's."""
-        every = np.empty((len(slopes), len(self.column)))
-        every[:, self.written] = slopes
-        every[:, ~self.written] = intercepts[:, 1:] - intercepts[:, :1]
-        unit = self.target_scale if len(self.target_scale) else np.ones(1)
-        with np.errstate(over="ignore"):
-            every *= self.scale / unit[:, None]
-        if not np.isfinite(every).all():
-            name = self.schema.names[self.column[np.argmin(np.isfinite(every).all(axis=0))]]
-            raise ValueError(
-                f"The coefficient of column {quoted(name)} is too large for a float64. "
-                "Change the units of that column or of the target."
-            )
-        return intercepts[:, 0] / unit, every
-
-    def equation(
-        self, intercept: Floats, coefficients: Floats, fills_gaps: bool
-    ) -> tuple[Terms, list[int]]:
-        """The model's terms, and where among them the estimated ones are.
-
-        A level that these rows lack gets the coefficient of the training mix, like an unseen one.
-        """
-        shares, is_value = self.shares(), self.kind == TermKind.VALUE
-        fill = self.census.means[self.column] if fills_gaps else np.nan
-        if_missing = np.where(self.census.gaps[self.column], self.kind == TermKind.MISSING, shares)
-        if_missing = np.where(is_value, fill, if_missing)
-        parts = [(self.column, self.kind, self.level, if_missing, shares, coefficients.T)]
-        for j, weights in self.census.levels.items():
-            absent = np.flatnonzero(weights[: len(self.schema.columns[j].levels)] == 0)
-            own, count = self.terms_of(j), len(absent)
-            mix = np.tile(coefficients[:, own] @ shares[own], (count, 1))
-            kinds, zeros = np.full(count, TermKind.LEVEL, np.uint8), np.zeros(count)
-            parts.append((np.full(count, j), kinds, absent, zeros, zeros, mix))
-        column, kind, level, *rest = map(np.concatenate, zip(*parts, strict=True))
-        order = np.lexsort((level, kind, column))
-        if_missing, if_unseen, coefficient = (part[order] for part in rest)
-        unbounded = np.full(len(order), np.inf)
-        terms = Terms(
-            intercept[None, :],
-            np.array([0, len(order)]),
-            coefficient,
-            *(column[order], kind[order], level[order], -unbounded, unbounded),
-            *(if_missing, if_unseen),
-        )
-        return terms, np.argsort(order)[: len(self.column)].tolist()
+    def in_order(self, written: Floats, absorbed: Floats) -> Floats:
+        """Values for the written terms and for the absorbed ones, joined along the last axis."""
+        if self.absorbed < 0:
+            return written
+        first = self.terms_of(self.absorbed).start
+        return np.concatenate([written[..., :first], absorbed, written[..., first:]], axis=-1)
 
 
-def is_extreme(reach: Floats) -> NDArray[np.bool_]:
-    """Whether squares of such numbers, or sums and products of those, could leave float64."""
-    return (reach > 1e60) | ((reach > 0) & (reach < 1e-60))
+def _terms(census: Census, references: dict[int, int]) -> tuple[Any, Any, Any]:
+    """Each term's column, kind and level."""
+    count = len(census.gaps)
+    if not references and not census.gaps.any():
+        return np.arange(count), np.zeros(count, np.uint8), np.full(count, -1)
+    terms: list[tuple[int, int, int]] = []
+    for j, gaps in enumerate(census.gaps.tolist()):
+        if j in references:
+            seen = np.flatnonzero(census.levels[j][:-1]).tolist()
+            terms += [(j, TermKind.LEVEL, level) for level in seen if level != references[j]]
+        else:
+            terms.append((j, TermKind.VALUE, -1))
+        if gaps:
+            terms.append((j, TermKind.MISSING, -1))
+    column, kind, level = np.array(terms, dtype=np.intp).reshape(-1, 3).T
+    return column, kind.astype(np.uint8), level
 
 
 def _scale_for(reach: Floats) -> Floats:
-    extreme = is_extreme(reach)
-    if not extreme.any():
-        return np.ones(len(reach))
-    return np.ldexp(1.0, np.where(extreme, np.minimum(-np.frexp(reach)[1], 1023), 0))
+    return np.ldexp(1.0, np.where(is_extreme(reach), np.minimum(-np.frexp(reach)[1], 1023), 0))
 
 
 def _refuse_gaps(schema: Schema) -> None:

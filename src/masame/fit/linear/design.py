@@ -14,7 +14,7 @@ from masame.data.table import Table
 from masame.data.threads import thread_count
 from masame.fit.linear.block import Block
 from masame.fit.linear.census import Census
-from masame.fit.linear.coding import Coding, is_extreme
+from masame.fit.linear.coding import Coding
 from masame.fit.linear.moments import Centred, Moments, merge_roots, triangle_of
 from masame.fit.linear.settings import LinearSettings
 
@@ -53,6 +53,8 @@ class Blocks:
         return self.rows.reduce(partial(_after, self.convert, measure), merge)
 
     def then(self, convert: Callable[[Any], Any]) -> "Blocks":
+        if isinstance(self.rows, Table):
+            return Blocks(self.rows, lambda _: convert(self.whole))
         return Blocks(self.rows, partial(_after, self.convert, convert))
 
     @cached_property
@@ -135,9 +137,10 @@ def _moments(blocks: Blocks, terms: int, groups: int, sparse: bool) -> Moments:
 
 def _census_from(moments: Moments, count: int) -> Census | None:
     """What the moments of unchanged columns tell, unless a gap or an extreme spoiled them."""
-    reach = np.maximum(-moments.lows, moments.highs)
-    if is_extreme(reach).any() or not math.isfinite(moments.bulk.sum()):
+    if not math.isfinite(moments.bulk.sum()):
         return None
-    weight, lows, highs = moments.weight, moments.lows[:count], moments.highs[:count]
+    weight, lows, highs = moments.weight, moments.lows, moments.highs
+    reach, gaps = np.maximum(-lows[count:], highs[count:]), np.zeros(count, bool)
     present, sums = np.full(count, weight), moments.mean[:count] * weight
-    return Census(weight, lows, highs, np.zeros(count, bool), present, sums, {}, reach[count:])
+    census = Census(weight, lows[:count], highs[:count], gaps, present, sums, {}, reach)
+    return None if census.has_extremes else census

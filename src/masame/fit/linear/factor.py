@@ -39,7 +39,7 @@ class Factor:
     @cached_property
     def sensitivity(self) -> Floats:
         """How far each coefficient can move for a change of unit norm in the targets."""
-        return np.linalg.norm(self.whitener, axis=1)
+        return np.sqrt(np.vecdot(self.whitener, self.whitener))
 
     def start(self) -> Floats:
         """The coefficients, targets × terms, to the digits that one pass allows."""
@@ -69,7 +69,7 @@ def by_cholesky(design: Design, tolerance: float, penalty: Floats | None = None)
     except np.linalg.LinAlgError:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        variances = np.einsum("ij,ij->i", whitener, whitener)
+        variances = np.vecdot(whitener, whitener)
         loss, amplification = (
             variances @ bulk,
             np.sqrt(variances @ design.moments.sizes[:count] ** 2),
@@ -78,7 +78,7 @@ def by_cholesky(design: Design, tolerance: float, penalty: Floats | None = None)
         return None
     projected = whitener.T @ products[:count, count:]
     contraction = 16 * EPSILON * (loss + amplification)
-    root = np.hstack([triangle, projected])
+    root = np.concatenate([triangle, projected], axis=1, dtype=np.float64)
     return Factor(whitener, projected, contraction, np.zeros(count, bool), root)
 
 

@@ -76,7 +76,12 @@ def solve_least_squares(rows: Table | Rows, settings: LeastSquaresSettings) -> L
     if moments.rows <= design.n_terms + 1:
         terms = factor.root[:, : design.n_terms] / coding.scale
         return LeastSquaresFit(model, rank, _spectrum(terms, moments.rows))
-    return LeastSquaresFit(model, rank, None, Tally.after_fit(design, factor, solution, settings))
+    unexplained = solution.residual_squares if len(factor.root) == design.n_terms else None
+    if settings.positive and unexplained is not None:
+        explained = (factor.projected**2).sum(axis=0)
+        unexplained = np.maximum(centred.totals[design.n_terms :] - explained, 0)
+    tally = Tally(coding, moments, factor.root, settings.fit_intercept, unexplained)
+    return LeastSquaresFit(model, rank, None, tally)
 
 
 def _spectrum(root: Floats, rows: int) -> Floats:

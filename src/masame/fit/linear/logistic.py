@@ -210,11 +210,10 @@ def _class_multipliers(output: Output, totals: Floats, class_weight: object) -> 
 def _reweighed(table: Table, multipliers: Floats, seen: NDArray[np.bool_]) -> Table:
     """With class weights among the row weights, and the classes that have rows numbered anew."""
     if (multipliers != 1).any():
-        # The least positive weight stands in for zero, so that no block of rows becomes empty.
-        weights = np.maximum(multipliers, np.finfo(np.float64).tiny)[table.target[:, 0]]
-        table = replace(
-            table, weights=weights if table.weights is None else weights * table.weights
-        )
+        weights = multipliers[table.target[:, 0]] * (1 if table.weights is None else table.weights)
+        if not weights.any():  # A block of rows must not become empty.
+            weights = np.full(table.n_rows, 1e-200)
+        table = replace(table, weights=weights).without_weightless()
     if seen.all():
         return table
     return replace(table, target=np.maximum(np.cumsum(seen) - 1, 0).astype(np.int32)[table.target])

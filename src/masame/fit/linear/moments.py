@@ -1,5 +1,6 @@
 """The weighted count, means and centred cross-products of [terms, targets]. They merge."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,7 +73,7 @@ class Moments:
 
     @cached_property
     def offset(self) -> Floats:
-        return self.group_sums[:, :-1].sum(axis=0) / self.weight
+        return self.group_sums.sum(axis=0)[:-1] / self.weight
 
     @cached_property
     def mean(self) -> Floats:
@@ -81,12 +82,12 @@ class Moments:
     @cached_property
     def sizes(self) -> Floats:
         """Each column's norm before centring: what the rounding of its values is relative to."""
-        return np.hypot(np.sqrt(self.squares), np.sqrt(self.weight) * self.mean)
+        return np.hypot(np.sqrt(self.squares), math.sqrt(self.weight) * self.mean)
 
     def centred(self, fit_intercept: bool) -> "Centred":
         weights = self.group_sums[:, -1]
         if not fit_intercept:
-            root = np.sqrt(self.weight) * self.mean
+            root = math.sqrt(self.weight) * self.mean
             products = None if self.products is None else self.products + root[:, None] * root
             origin = np.zeros((1, len(root)))
             return Centred(origin, np.zeros(1), products, self.sizes**2, self.bulk + root**2)

@@ -52,50 +52,47 @@ class _Misfit:
         return cls(*block.core.residuals(high, low)[:3])
 
     def merge(self, other: "_Misfit") -> "_Misfit":
-        high, low = _add(self.high, self.low + other.low, other.high)
+        total, error = _two_sum(self.high, other.high)
+        high, low = _two_sum(total, error + self.low + other.low)
         return _Misfit(high, low, self.squares + other.squares)
 
 
 def with_intercepts(slopes: Floats, centres: Floats) -> Floats:
     """Each group's equation passes through the group's centre."""
     count = slopes.shape[1]
-    return np.hstack([slopes, centres[:, count:].T - slopes @ centres[:, :count].T])
+    return np.concatenate([slopes, centres[:, count:].T - slopes @ centres[:, :count].T], axis=1)
 
 
-def refine(design: Design, solver: Solver, penalty: Floats | float = 0.0) -> Solution:
+def refine(design: Design, solver: Solver, penalty: Floats | None = None) -> Solution:
     """One pass settles a well-conditioned problem, and gives its residuals' exact size."""
     count, centred = design.n_terms, design.centred
-    centres, target_sizes = centred.centres[:, :count], design.moments.sizes[count:, None]
+    centres, target_sizes = centred.centres[:, :count], design.moments.sizes[count:]
     high = with_intercepts(solver.start(), centred.centres)
-    low, previous = np.zeros_like(high), np.full((len(high), 1), np.inf)
-    sensitivity = np.atleast_2d(solver.sensitivity)
-    lever = np.sqrt(centred.inverse_weights) + sensitivity @ np.abs(centres.T)
-    sensitivity = np.hstack([sensitivity, lever])
+    low, previous = np.zeros(high.shape), np.float64(np.inf)
+    lever = np.sqrt(centred.inverse_weights) + solver.sensitivity @ np.abs(centres.T)
+    sensitivity = np.concatenate([solver.sensitivity, lever], axis=-1)
     # Below this a coefficient changes the fit by less than the last digit of the target does.
-    negligible = EPSILON * target_sizes * sensitivity
+    negligible = EPSILON * target_sizes[:, None] * sensitivity
     for passes in range(1, _MOST_PASSES + 1):  # noqa: B007
         misfit = design.blocks.reduce(partial(_Misfit.of, high=high, low=low), _Misfit.merge)
         by_group = misfit.high[:, count:]
-        gradient = misfit.high[:, :count] - by_group @ centres - penalty * high[:, :count]
-        slopes, levels = solver.solve(gradient), by_group * centred.inverse_weights
-        fall = (slopes * gradient).sum(axis=1) + (levels * by_group).sum(axis=1)
-        high, low = _add(high, low, np.hstack([slopes, levels - slopes @ centres.T]))
-        size = np.sqrt(np.abs(fall))[:, None]
-        error = solver.contraction * size * sensitivity
-        settled = error <= EPSILON * np.maximum(np.abs(high), negligible)
-        if (settled | (size > previous / 2)).all():
+        gradient = misfit.high[:, :count] - by_group @ centres
+        if penalty is not None:
+            gradient -= penalty * high[:, :count]
+        slopes = solver.solve(gradient)
+        levels = by_group * centred.inverse_weights
+        fall = np.abs(np.vecdot(slopes, gradient) + np.vecdot(levels, by_group))
+        step = np.concatenate([slopes, levels - slopes @ centres.T], axis=1)
+        high, low = _two_sum(high, low + step)
+        size, magnitude = np.sqrt(fall)[:, None], np.abs(high)
+        error = solver.contraction / EPSILON * size * sensitivity
+        if ((error <= np.maximum(magnitude, negligible)) | (size > previous / 2)).all():
             break
         previous = size
-    noise = np.abs(high) <= 1e-12 * negligible
-    high[noise] = low[noise] = 0
+    high[magnitude <= 1e-12 * negligible] = 0
     squares = misfit.squares - fall
-    exact = squares <= solver.contraction * fall + (EPSILON**1.5 * target_sizes[:, 0]) ** 2
-    return Solution(high, low, np.where(exact, 0.0, squares), passes)
-
-
-def _add(high: Floats, low: Floats, step: Floats) -> tuple[Floats, Floats]:
-    total, error = _two_sum(high, step)
-    return _two_sum(total, error + low)
+    squares[squares <= solver.contraction * fall + EPSILON**3 * target_sizes**2] = 0
+    return Solution(high, low, squares, passes)
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:

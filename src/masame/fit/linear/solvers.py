@@ -76,6 +76,8 @@ def warn_of_collinearity(
     coding: Coding, moments: Moments, totals: Floats, entangled: NDArray[np.bool_], tolerance: float
 ) -> None:
     """`totals` are the terms' squares about their means, or about zero without an intercept."""
+    if not (coding.references or entangled.any()):
+        return
     count = len(entangled)
     flat = entangled & (totals[:count] <= (tolerance * moments.sizes[:count]) ** 2)
     termless = [j for j in coding.references if coding.column[coding.terms_of(j)].size == 0]

@@ -129,7 +129,7 @@ def _translated(tally: Tally, new: Coding) -> Tally:
     """[old terms, targets] × mapping + constant = [new terms, targets]."""
     old, moments = tally.coding, tally.moments
     mapping, constant = _mapping(old, new)
-    root, centre = tally.root, moments.centre @ mapping + constant
+    root, centre = tally.whole_root(), moments.centre @ mapping + constant
     sums = np.append(moments.group_sums[0, :-1] @ mapping, moments.weight)[None, :]
     if tally.is_centred:
         root = root @ mapping
@@ -174,10 +174,11 @@ def _keys(coding: Coding) -> list[tuple[int, int, object]]:
 def _solved(tally: Tally, settings: LeastSquaresSettings) -> LeastSquaresFit:
     coding, moments, count = tally.coding, tally.moments, len(tally.coding.column)
     centred, sizes = moments.centred(settings.fit_intercept), moments.sizes[:count]
-    factor = by_root(tally.root, sizes, settings.tol)
+    root = tally.whole_root()
+    factor = by_root(root, sizes, settings.tol)
     warn_of_collinearity(coding, moments, centred.totals, factor.entangled, settings.tol)
     slopes = factor.start()
-    left = tally.root[:, count:] - tally.root[:, :count] @ slopes.T
+    left = root[:, count:] - root[:, :count] @ slopes.T
     squares = np.einsum("ij,ij->j", left, left)
     digits = _trusted_digits(factor, centred, with_intercepts(slopes, centred.centres), squares)
     if digits < WANTED_DIGITS:
@@ -190,7 +191,7 @@ def _solved(tally: Tally, settings: LeastSquaresSettings) -> LeastSquaresFit:
         least_squares_inference, coding, moments, centred, factor, squares, settings, None
     )
     if settings.positive:
-        slopes = np.maximum(non_negative(tally.root, sizes, settings.tol).start(), 0)
+        slopes = np.maximum(non_negative(root, sizes, settings.tol).start(), 0)
     theta = with_intercepts(slopes, centred.centres)
     model = assemble(
         "least-squares", settings, coding, moments, theta, None if settings.positive else infer

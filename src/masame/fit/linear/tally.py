@@ -1,39 +1,30 @@
 """All that least squares needs to remember of the rows so far."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from masame.data.cells import Floats
 from masame.fit.linear.coding import Coding
-from masame.fit.linear.design import Design
-from masame.fit.linear.factor import Factor
 from masame.fit.linear.moments import Moments
-from masame.fit.linear.refinement import Solution
-from masame.fit.linear.settings import LeastSquaresSettings
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
     """`root` is a root of the cross-products of [terms, targets].
 
-    They are about the mean if `is_centred`, and otherwise about zero.
+    They are about the mean if `is_centred`, and otherwise about zero. A fit's Cholesky factor
+    stops at the terms, and `unexplained` is then what they leave of each target's squares.
     """
 
     coding: Coding
     moments: Moments
     root: Floats
     is_centred: bool
+    unexplained: Floats | None = None
 
-    @classmethod
-    def after_fit(
-        cls, design: Design, factor: Factor, solution: Solution, settings: LeastSquaresSettings
-    ) -> "Tally":
-        root, count = factor.root, design.n_terms
-        if len(root) == count:  # Cholesky stops at the terms; what they leave of a target is next.
-            explained = np.einsum("ij,ij->j", factor.projected, factor.projected)
-            unconstrained = np.maximum(design.centred.totals[count:] - explained, 0)
-            left = unconstrained if settings.positive else solution.residual_squares
-            root = np.vstack([root, np.concatenate([np.zeros(count), np.sqrt(left)])])
-        moments = replace(design.moments, products=None)
-        return cls(design.coding, moments, root, bool(settings.fit_intercept))
+    def whole_root(self) -> Floats:
+        if self.unexplained is None:
+            return self.root
+        rest = np.append(np.zeros(len(self.coding.column)), np.sqrt(self.unexplained))
+        return np.vstack([self.root, rest])

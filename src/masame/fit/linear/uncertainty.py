@@ -1,5 +1,6 @@
 """Standard errors. model/inference.py has the algebra; here its parts are measured."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -114,11 +115,12 @@ def least_squares_inference(
             sandwich = Sandwich(*(part.tolist() for part in parts))
             if coding.absorbed < 0:
                 wald = _wald(factor.projected[:, k] / np.sqrt(variance), parts[2])
-        errors.append(coefficient_errors(coding, factor, relative * np.sqrt(variance), unit))
-        total = float(np.sqrt(centred.totals[count + k]))
-        total *= total > 4 * EPSILON * moments.sizes[count + k]
-        norm = float(np.sqrt(residual_squares[k]))
-        residuals.append(Residuals(norm / unit, float(total) / unit, sandwich, wald))
+        errors.append(coefficient_errors(coding, factor, relative * math.sqrt(variance), unit))
+        total = math.sqrt(centred.totals[count + k])
+        if total <= 4 * EPSILON * moments.sizes[count + k]:  # The target is constant.
+            total = 0.0
+        norm = math.sqrt(residual_squares[k])
+        residuals.append(Residuals(norm / unit, total / unit, sandwich, wald))
     return Inference(
         terms=estimated,
         has_intercept=bool(settings.fit_intercept),
@@ -137,10 +139,13 @@ def coefficient_errors(
     coding: Coding, factor: Factor, errors: Floats, unit: float = 1.0
 ) -> list[float | None]:
     """Those of the intercept and the scaled terms in the user's units; None where undetermined."""
-    with np.errstate(over="ignore"):
-        errors = errors * (np.concatenate([[1.0], coding.scale]) / unit)
-    errors[1:][coding.written] = np.where(factor.entangled, np.nan, errors[1:][coding.written])
-    return _finite_or_none(errors)
+    if coding.census.has_extremes:
+        with np.errstate(over="ignore"):
+            errors = np.ldexp(errors, np.frexp(np.append(1, coding.scale))[1] - np.frexp(unit)[1])
+    found = _finite_or_none(errors)
+    for term in coding.written.nonzero()[0][factor.entangled].tolist():
+        found[1 + term] = None
+    return found
 
 
 def variance_inflation(
@@ -158,18 +163,18 @@ def variance_inflation(
 
 
 def geometry_of(coding: Coding, centred: Centred, factor: Factor) -> Geometry | None:
-    count, scale = coding.n_written, coding.scale[coding.written]
-    if count > MOST_DIRECT_TERMS:
+    centres, whitener = centred.centres[:, : coding.n_written], factor.whitener
+    if coding.n_written > MOST_DIRECT_TERMS:
         return None
-    with np.errstate(over="ignore"):
-        whitener = factor.whitener * scale[:, None]
-    if not np.isfinite(whitener).all():
-        return None
+    if coding.census.has_extremes:
+        scale = coding.scale[coding.written]
+        with np.errstate(over="ignore"):
+            centres, whitener = centres / scale, whitener * scale[:, None]
+        if not np.isfinite(whitener).all():
+            return None
+    grouped_by = coding.absorbed if coding.absorbed >= 0 else None
     return Geometry(
-        (centred.centres[:, :count] / scale).tolist(),
-        centred.inverse_weights.tolist(),
-        whitener.tolist(),
-        coding.absorbed if coding.absorbed >= 0 else None,
+        centres.tolist(), centred.inverse_weights.tolist(), whitener.tolist(), grouped_by
     )
 
 
@@ -187,16 +192,16 @@ def _unit_errors(
     its group's equation less the first's.
     """
     centres = centred.centres[:, : coding.n_written]
-    offsets, own = -centres, own.copy()
-    offsets[1:] += centres[0]
-    own[1:] += own[0]
-    if cross is not None:
-        cross = np.vstack([cross[:1], cross[1:] - cross[0]])
+    offsets = -centres
+    if coding.absorbed >= 0:
+        offsets[1:] += centres[0]
+        own = np.append(own[0], own[1:] + own[0])
+        cross = None if cross is None else np.vstack([cross[:1], cross[1:] - cross[0]])
     by_group = np.sqrt(variance_of(offsets @ factor.whitener, own, cross, meat))
-    errors = np.empty(1 + len(coding.column))
-    errors[0], errors[1:][~coding.written] = by_group[0], by_group[1:]
-    errors[1:][coding.written] = np.sqrt(variance_of(factor.whitener, 0.0, None, meat))
-    return errors
+    slopes = factor.sensitivity
+    if meat is not None:
+        slopes = np.sqrt(variance_of(factor.whitener, 0.0, None, meat))
+    return np.concatenate([by_group[:1], coding.in_order(slopes, by_group[1:])])
 
 
 def _wald(estimate: Floats, covariance: Floats) -> float | None:
