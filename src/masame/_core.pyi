@@ -90,6 +90,118 @@ class Design:
         | None = None,
     ) -> tuple[float, NDArray[numpy.float64], NDArray[numpy.float64]]: ...
 
+def knob(arg0: int, arg1: float, /) -> None: ...
+
+class LeafRecipe:
+    """The limits and penalties of a leaf's fit."""
+
+    def __init__(
+        self,
+        max_columns: int,
+        max_hinges: int,
+        ridge: float,
+        toll: float,
+        min_rows: int,
+        min_weight: float,
+    ) -> None: ...
+
+class LeafTerm:
+    """A clamped value, or the indicator of some bins."""
+
+    @property
+    def column(self) -> int: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+    @property
+    def members(self) -> list[int]: ...
+
+class Leaf:
+    """An equation fitted to some rows of a sample."""
+
+    @property
+    def terms(self) -> list[LeafTerm]: ...
+    @property
+    def weight(self) -> float: ...
+    @property
+    def loss(self) -> float: ...
+    @property
+    def penalty(self) -> float: ...
+    @property
+    def complexity(self) -> float: ...
+    @property
+    def noise(self) -> float: ...
+    @property
+    def ridge(self) -> float: ...
+    def coefficients(self) -> NDArray[numpy.float64]: ...
+    def range(self, column: int) -> tuple[float, float]: ...
+
+class LeafSplit:
+    """A way to divide a leaf's rows."""
+
+    @property
+    def column(self) -> int: ...
+    @property
+    def threshold(self) -> float: ...
+    @property
+    def gaps_left(self) -> bool: ...
+    @property
+    def left_bins(self) -> list[int]: ...
+    @property
+    def gain(self) -> float: ...
+    @property
+    def search(self) -> float: ...
+
+class LeafSample:
+    """The rows that a linear tree is grown on, in bins."""
+
+    def __init__(
+        self,
+        values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)],
+        level_counts: Annotated[
+            NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)
+        ],
+        target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        classes: int,
+        threads: int,
+    ) -> None: ...
+    def fill(self, column: int) -> float: ...
+    def fit(
+        self,
+        jobs: Sequence[
+            tuple[
+                Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
+                LeafRecipe,
+                Leaf | None,
+                Leaf | None,
+                int,
+            ]
+        ],
+        threads: int,
+    ) -> list[Leaf]:
+        """A leaf for each (rows, recipe, parent, start, rounds)."""
+
+    def shortlist(
+        self, jobs: Sequence[tuple[Leaf, LeafRecipe, int]], threads: int
+    ) -> list[list[LeafSplit]]:
+        """Splits for each (leaf, recipe, columns to scan)."""
+
+    def sharpen(
+        self, split: LeafSplit, left: Leaf, right: Leaf, recipe: LeafRecipe
+    ) -> LeafSplit: ...
+    def divide(
+        self,
+        split: LeafSplit,
+        rows: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
+    ) -> tuple[NDArray[numpy.uint32], NDArray[numpy.uint32]]: ...
+    def errors(
+        self,
+        leaf: Leaf,
+        rows: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
+    ) -> NDArray[numpy.float64]: ...
+
 def survey(
     values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)] | Sparse,
     weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]

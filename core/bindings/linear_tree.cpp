@@ -1,0 +1,117 @@
+// Python decides which leaves to fit and split. Each call here does a batch of them in parallel.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "bindings/arrays.hpp"
+#include "linear_tree/splits.hpp"
+
+using namespace masame;
+using namespace masame::linear_tree;
+using namespace nb::literals;
+
+namespace {
+
+using RowsIn = In<unsigned>;
+using Fitting = std::tuple<RowsIn, Recipe, std::optional<const Leaf*>, std::optional<const Leaf*>, int>;
+
+// work(job) for each job, the largest started first.
+template <class Job, class Size, class Work>
+auto each_job(const std::vector<Job>& jobs, int threads, Size&& size, Work&& work) {
+    std::vector<decltype(work(jobs[0]))> results(jobs.size());
+    std::vector<size_t> order(jobs.size());
+    std::iota(order.begin(), order.end(), size_t{0});
+    std::ranges::sort(order, std::greater{}, [&](size_t k) { return size(jobs[k]); });
+    with_team(std::min(threads, std::max(int(jobs.size()), 1)), [&](Team& team) {
+        team.run(jobs.size(), [&](size_t k, int) { results[order[k]] = work(jobs[order[k]]); });
+    });
+    return results;
+}
+
+std::vector<Leaf> fit_leaves(const Sample& sample, const std::vector<Fitting>& jobs, int threads) {
+    const auto size = [](const Fitting& job) { return std::get<0>(job).size(); };
+    return each_job(jobs, threads, size, [&](const Fitting& job) {
+        const auto& [rows, recipe, parent, start, rounds] = job;
+        return fit_leaf(sample, span_of(rows), recipe, parent.value_or(nullptr), start.value_or(nullptr), rounds);
+    });
+}
+
+using Searching = std::tuple<const Leaf*, Recipe, size_t>;
+
+std::vector<std::vector<Split>> shortlist(const Sample& sample, const std::vector<Searching>& jobs, int threads) {
+    const auto size = [](const Searching& job) { return std::get<0>(job)->rows.size(); };
+    return each_job(jobs, threads, size, [&](const Searching& job) {
+        const auto& [leaf, recipe, count] = job;
+        return shortlist_splits(sample, *leaf, recipe, count);
+    });
+}
+
+std::pair<Out<unsigned>, Out<unsigned>> divide(const Sample& sample, const Split& split, const RowsIn& rows) {
+    std::vector<unsigned> sides[2];
+    for (const unsigned row : span_of(rows)) sides[!split.sends_left(sample, row)].push_back(row);
+    return {to_numpy(std::move(sides[0])), to_numpy(std::move(sides[1]))};
+}
+
+Out<double> unpadded(const Grid& grid) {
+    std::vector<double> cells;
+    for (size_t i = 0; i < grid.rows; ++i) cells.insert(cells.end(), grid[i], grid[i] + grid.columns);
+    return to_numpy(std::move(cells), {grid.rows, grid.columns});
+}
+
+void bind_results(nb::module_& module) {
+    nb::class_<Term>(module, "LeafTerm", "A clamped value, or the indicator of some bins.")
+        .def_ro("column", &Term::column)
+        .def_ro("low", &Term::low)
+        .def_ro("high", &Term::high)
+        .def_ro("members", &Term::members);
+    nb::class_<Leaf>(module, "Leaf", "An equation fitted to some rows of a sample.")
+        .def_ro("terms", &Leaf::terms)
+        .def_ro("weight", &Leaf::weight)
+        .def_ro("loss", &Leaf::loss)
+        .def_ro("penalty", &Leaf::penalty)
+        .def_ro("complexity", &Leaf::complexity)
+        .def_ro("noise", &Leaf::noise)
+        .def_ro("ridge", &Leaf::ridge)
+        .def("coefficients", [](const Leaf& leaf) { return unpadded(leaf.coefficients); })
+        .def("range", [](const Leaf& leaf, size_t column) {
+            return std::pair(leaf.ranges.at(column).least, leaf.ranges.at(column).most);
+        }, "column"_a);
+    nb::class_<Split>(module, "LeafSplit", "A way to divide a leaf's rows.")
+        .def_ro("column", &Split::column)
+        .def_ro("threshold", &Split::threshold)
+        .def_ro("gaps_left", &Split::gaps_left)
+        .def_ro("left_bins", &Split::left_bins)
+        .def_ro("gain", &Split::gain)
+        .def_ro("search", &Split::search);
+}
+
+const Bindings bindings([](nb::module_& module) {
+    module.def("knob", [](size_t k, double value) { knob[k] = value; });
+    nb::class_<Recipe>(module, "LeafRecipe", "The limits and penalties of a leaf's fit.")
+        .def(nb::init<size_t, size_t, double, double, size_t, double>(), "max_columns"_a,
+             "max_hinges"_a, "ridge"_a, "toll"_a, "min_rows"_a, "min_weight"_a);
+    bind_results(module);
+    nb::class_<Sample>(module, "LeafSample", "The rows that a linear tree is grown on, in bins.")
+        .def("__init__", [](Sample* self, const DenseIn& values, const In<std::int32_t>& level_counts,
+                            const In<double>& target, const In<double>& weights, size_t classes, int threads) {
+            const auto dense = std::get<Dense<double>>(dense_of(values));
+            with_team(threads, [&](Team& team) {
+                new (self) Sample(dense, span_of(level_counts), span_of(target), span_of(weights), classes, team);
+            });
+        }, "values"_a, "level_counts"_a, "target"_a, "weights"_a, "classes"_a, "threads"_a)
+        .def("fill", [](const Sample& sample, size_t column) { return sample.columns.at(column).fill; }, "column"_a)
+        .def("fit", &fit_leaves, "jobs"_a, "threads"_a, "A leaf for each (rows, recipe, parent, start, rounds).")
+        .def("shortlist", &shortlist, "jobs"_a, "threads"_a, "Splits for each (leaf, recipe, columns to scan).")
+        .def("sharpen", &sharpen, "split"_a, "left"_a, "right"_a, "recipe"_a)
+        .def("divide", &divide, "split"_a, "rows"_a)
+        .def("errors", [](const Sample& sample, const Leaf& leaf, const RowsIn& rows) {
+            return to_numpy(errors(sample, leaf, span_of(rows), true));
+        }, "leaf"_a, "rows"_a);
+});
+
+}  // namespace

@@ -1,0 +1,220 @@
+#include "linear_tree/grid.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "cpu.hpp"
+
+namespace masame::linear_tree {
+namespace {
+
+template <int N>
+struct Simd {
+    typedef double Real __attribute__((vector_size(8 * N), aligned(8), may_alias));
+    typedef std::uint64_t Bits __attribute__((vector_size(8 * N)));
+    static Real& at(double* cell) { return *reinterpret_cast<Real*>(cell); }
+    static const Real& at(const double* cell) { return *reinterpret_cast<const Real*>(cell); }
+};
+
+// out[i][j] += Σ_r a[i · a_row + r · a_step] · b[r · stride + j], for r below `depth`.
+struct Operands {
+    const double* a;
+    size_t a_row, a_step;
+    const double* b;
+    double* out;
+    size_t stride, depth;
+};
+
+template <int N, size_t Height, size_t Vectors>
+void add_tile(const Operands& o, size_t i, size_t j) {
+    typename Simd<N>::Real sums[Height][Vectors] = {};
+    for (size_t r = 0; r < o.depth; ++r) {
+        const double* a = o.a + i * o.a_row + r * o.a_step;
+        const double* b = o.b + r * o.stride + j;
+#pragma GCC unroll 4
+        for (size_t u = 0; u < Height; ++u)
+#pragma GCC unroll 2
+            for (size_t v = 0; v < Vectors; ++v) sums[u][v] += a[u * o.a_row] * Simd<N>::at(b + v * N);
+    }
+#pragma GCC unroll 4
+    for (size_t u = 0; u < Height; ++u)
+#pragma GCC unroll 2
+        for (size_t v = 0; v < Vectors; ++v)
+            Simd<N>::at(o.out + (i + u) * o.stride + j + v * N) += sums[u][v];
+}
+
+template <int N, size_t Height>
+void add_strip(const Operands& o, size_t i, size_t j, size_t end) {
+    for (; j + 2 * N <= end; j += 2 * N) add_tile<N, Height, 2>(o, i, j);
+    if (j < end) add_tile<N, Height, 1>(o, i, j);
+}
+
+void add_products(const Operands& o, size_t height, size_t begin, size_t end, bool upper) {
+    vectorized([&]<int N>(Lanes<N>) {
+        size_t i = 0;
+        for (; i + 4 <= height; i += 4) add_strip<N, 4>(o, i, upper ? i / 8 * 8 : begin, end);
+        for (; i < height; ++i) add_strip<N, 1>(o, i, upper ? i / 8 * 8 : begin, end);
+    });
+}
+
+template <int N>
+void add_multiple(double* out, const double* row, double factor, size_t begin, size_t end) {
+    for (size_t j = begin; j < end; j += N) Simd<N>::at(out + j) += factor * Simd<N>::at(row + j);
+}
+
+constexpr size_t BLOCK = 64;  // rows that stay in the first cache while every tile reads them
+
+}  // namespace
+
+void Grid::add(const Grid& other, double factor) {
+    vectorized([&]<int N>(Lanes<N>) {
+        add_multiple<N>(cells.data(), other.cells.data(), factor, 0, cells.size());
+    });
+}
+
+Grid Grid::transposed() const {
+    Grid out(columns, rows);
+    for (size_t begin = 0; begin < columns; begin += 16)
+        for (size_t i = 0; i < rows; ++i)
+            for (size_t j = begin; j < std::min(begin + 16, columns); ++j) out[j][i] = (*this)[i][j];
+    return out;
+}
+
+Grid Grid::with_rows(std::span<const size_t> kept) const {
+    Grid out(kept.size(), columns);
+    for (size_t i = 0; i < kept.size(); ++i) std::copy_n((*this)[kept[i]], columns, out[i]);
+    return out;
+}
+
+Grid Grid::with_columns(std::span<const size_t> kept) const {
+    Grid out(rows, kept.size());
+    for (size_t i = 0; i < rows; ++i)
+        for (size_t j = 0; j < kept.size(); ++j) out[i][j] = (*this)[i][kept[j]];
+    return out;
+}
+
+double inner(const Grid& a, const Grid& b) {
+    double sum = 0;
+    for (size_t i = 0; i < a.rows; ++i)
+        for (size_t j = 0; j < a.columns; ++j) sum += a[i][j] * b[i][j];
+    return sum;
+}
+
+void multiply(const Grid& a, const Grid& b, Grid& out) {
+    std::ranges::fill(out.cells, 0.0);
+    for (size_t r = 0; r < a.columns; r += BLOCK) {
+        const size_t depth = std::min(BLOCK, a.columns - r);
+        const Operands o{a[0] + r, a.stride, 1, b[r], out[0], b.stride, depth};
+        for (size_t j = 0; j < b.stride; j += 2 * BLOCK)
+            add_products(o, a.rows, j, std::min(j + 2 * BLOCK, b.stride), false);
+    }
+}
+
+Grid product(const Grid& a, const Grid& b) {
+    Grid out(a.rows, b.columns);
+    multiply(a, b, out);
+    return out;
+}
+
+Grid normal_equations(const Grid& design, std::span<const unsigned> rows, const double* h,
+                      const double* g) {
+    const size_t d = design.columns, stride = design.stride;
+    Grid out(d, d), plain(std::min(BLOCK, rows.size()), d), weighted(plain.rows, d);
+    for (size_t begin = 0; begin < rows.size(); begin += BLOCK) {
+        const size_t count = std::min(BLOCK, rows.size() - begin);
+        vectorized([&]<int N>(Lanes<N>) {
+            for (size_t r = 0; r < count; ++r) {
+                const unsigned row = rows[begin + r];
+                const double *from = design[row], weight = h[row];
+                double *x = plain[r], *hx = weighted[r];
+                for (size_t j = 0; j < stride; j += N) {
+                    Simd<N>::at(x + j) = Simd<N>::at(from + j);
+                    Simd<N>::at(hx + j) = weight * Simd<N>::at(from + j);
+                }
+                hx[d] = g[row];
+            }
+        });
+        add_products({plain[0], 1, stride, weighted[0], out[0], stride, count}, d, 0, stride, true);
+    }
+    return out;
+}
+
+void factorize(Grid& a, std::span<const double> least) {
+    vectorized([&]<int N>(Lanes<N>) {
+        const size_t height = a.rows, stride = a.stride;
+        for (size_t k = 0; k < height; ++k) {
+            double* row = a[k];
+            const double pivot = std::sqrt(std::max(row[k], least[k])), scale = 1 / pivot;
+            std::fill_n(row, k, 0.0);
+            for (size_t j = k / 8 * 8; j < stride; j += N) Simd<N>::at(row + j) *= scale;
+            row[k] = pivot;
+            for (size_t i = k + 1; i < height; ++i)
+                add_multiple<N>(a[i], row, -row[i], i / 8 * 8, stride);
+        }
+    });
+}
+
+// Gauss-Jordan elimination. A positive definite matrix needs no search for pivots, and each
+// pivot is at least its ridge.
+Grid ridge_inverse(const Grid& upper, std::span<const double> ridge) {
+    const size_t d = upper.rows;
+    Grid a(d, d);
+    for (size_t i = 0; i < d; ++i) {
+        for (size_t j = i; j < d; ++j) a[i][j] = a[j][i] = upper[i][j];
+        a[i][i] += ridge[i];
+    }
+    vectorized([&]<int N>(Lanes<N>) {
+        const size_t stride = a.stride;
+        for (size_t k = 0; k < d; ++k) {
+            double* row = a[k];
+            const double scale = 1 / std::max(row[k], ridge[k]);
+            row[k] = 1;
+            for (size_t j = 0; j < stride; j += N) Simd<N>::at(row + j) *= scale;
+            for (size_t i = 0; i < d; ++i) {
+                if (i == k) continue;
+                const double factor = a[i][k];
+                add_multiple<N>(a[i], row, -factor, 0, stride);
+                a[i][k] = -factor * scale;
+            }
+        }
+    });
+    return a;
+}
+
+void drop_from_inverse(Grid& inverse, size_t k) {
+    vectorized([&]<int N>(Lanes<N>) {
+        const double* row = inverse[k];
+        const double scale = -1 / row[k];
+        for (size_t i = 0; i < inverse.rows; ++i) {
+            if (i == k || inverse[i][k] == 0) continue;
+            add_multiple<N>(inverse[i], row, inverse[i][k] * scale, 0, inverse.stride);
+            inverse[i][k] = 0;
+        }
+    });
+    std::fill_n(inverse[k], inverse.stride, 0.0);
+}
+
+// eˣ = 2ᵏ eʳ with |r| ≤ ln 2 / 2. Adding 1.5 · 2⁵² rounds to k and leaves it in the low bits.
+void exponentiate(Grid& grid) {
+    vectorized([&]<int N>(Lanes<N>) {
+        using Real = typename Simd<N>::Real;
+        using Bits = typename Simd<N>::Bits;
+        constexpr double ROUNDER = 0x1.8p52, LN2 = 0.6931471805599453;
+        const Real least = Real{} - 60.0;
+        double* const end = grid.cells.data() + grid.cells.size();
+        for (double* cell = grid.cells.data(); cell < end; cell += N) {
+            Real x = Simd<N>::at(cell);
+            const Bits above = Bits(x > least);
+            x = Real((Bits(x) & above) | (Bits(least) & ~above));
+            const Real k = x * (1 / LN2) + ROUNDER, r = x - (k - ROUNDER) * LN2;
+            double coefficient = 1.0 / 3628800;
+            Real series = Real{} + coefficient;
+#pragma GCC unroll 10
+            for (int n = 10; n > 0; --n) series = series * r + (coefficient *= n);
+            Simd<N>::at(cell) = Real(Bits(series) + (Bits(k) << 52));
+        }
+    });
+}
+
+}  // namespace masame::linear_tree

@@ -1,0 +1,56 @@
+// Small dense algebra for the leaves: thousands of systems of a few dozen unknowns each.
+//
+// No kernel sums across a vector's lanes, so every instruction set gives the same bits.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace masame::linear_tree {
+
+using std::size_t;
+
+// A row-major matrix. Each row is padded with zeros to whole vectors, and by at least one cell.
+struct Grid {
+    size_t rows = 0, columns = 0, stride = 0;
+    std::vector<double> cells;
+
+    Grid() = default;
+    Grid(size_t height, size_t width)
+        : rows(height), columns(width), stride(width / 8 * 8 + 8), cells(rows * stride) {}
+
+    double* operator[](size_t row) { return cells.data() + row * stride; }
+    const double* operator[](size_t row) const { return cells.data() + row * stride; }
+
+    void add(const Grid& other, double factor);
+    Grid transposed() const;
+    Grid with_rows(std::span<const size_t> kept) const;
+    Grid with_columns(std::span<const size_t> kept) const;
+};
+
+double inner(const Grid& a, const Grid& b);
+
+// a · b
+Grid product(const Grid& a, const Grid& b);
+void multiply(const Grid& a, const Grid& b, Grid& out);
+
+// Over the given rows x of `design`: Σ h xxᵀ, of which only the upper triangle is meaningful,
+// and Σ g x in the padding cell after each row.
+Grid normal_equations(const Grid& design, std::span<const unsigned> rows, const double* h,
+                      const double* g);
+
+// Replaces the upper triangle of A by U, where A = UᵀU, and any cells B to its right by U⁻ᵀB.
+// No squared pivot is taken below its entry of `least`.
+void factorize(Grid& a, std::span<const double> least);
+
+// The inverse of a symmetric matrix, given by its upper triangle, with `ridge` on its diagonal.
+Grid ridge_inverse(const Grid& upper, std::span<const double> ridge);
+
+// Turns the inverse of A into the inverse of A without row and column k, which become zero.
+void drop_from_inverse(Grid& inverse, size_t k);
+
+// exp of every cell, for cells up to 0. Below -60 the result stays at e⁻⁶⁰.
+void exponentiate(Grid& grid);
+
+}  // namespace masame::linear_tree

@@ -1,0 +1,209 @@
+// Where a column's slope should bend. Knots lie at the tops of bins, so every candidate is linear
+// within each bin, and five sums per bin give all the inner products.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "linear_tree/proposals.hpp"
+
+namespace masame::linear_tree {
+namespace {
+
+// Sums over a bin and all above it, with the column's range mapped to u in [0, 1].
+struct Sums {
+    double h = 0, hu = 0, huu = 0, g = 0, gu = 0;
+};
+
+// level + slope · u from bin `from` upward, and zero below.
+struct Piece {
+    size_t from;
+    double level, slope;
+};
+
+// Gram-Schmidt over the pieces that the column already has.
+class Span {
+public:
+    explicit Span(const std::vector<Sums>& above) : above_(above) {}
+
+    double inner(const Piece& a, const Piece& b) const {
+        const Sums& s = above_[std::max(a.from, b.from)];
+        return a.level * b.level * s.h + (a.level * b.slope + a.slope * b.level) * s.hu +
+               a.slope * b.slope * s.huu;
+    }
+
+    // What the span leaves of a piece: its squared length, and its product with the residuals.
+    struct Rest {
+        double length, pull;
+        std::array<double, 8> coordinates;
+    };
+
+    Rest rest(const Piece& piece) const {
+        const Sums& s = above_[piece.from];
+        Rest out{inner(piece, piece), piece.level * s.g + piece.slope * s.gu, {}};
+        for (size_t k = 0; k < size_; ++k) {
+            double c = inner(piece, axes_[k].piece);
+            for (size_t m = 0; m < k; ++m) c -= out.coordinates[m] * axes_[k].rest.coordinates[m];
+            out.coordinates[k] = c *= axes_[k].scale;
+            out.length -= c * c;
+            out.pull -= c * axes_[k].rest.pull * axes_[k].scale;
+        }
+        return out;
+    }
+
+    void add(const Piece& piece) {
+        const Rest left = rest(piece);
+        if (size_ < axes_.size() && left.length > 1e-10 * above_[0].h)
+            axes_[size_++] = {piece, left, 1 / std::sqrt(left.length)};
+    }
+
+private:
+    struct Axis {
+        Piece piece;
+        Rest rest;
+        double scale;
+    };
+    const std::vector<Sums>& above_;
+    std::array<Axis, 8> axes_{};
+    size_t size_ = 0;
+};
+
+struct Worth {
+    double gain = 0, freedom = 0;
+
+    void add(const Span::Rest& rest, double ridge) {
+        if (!(rest.length > 0 && ridge > 0)) return;
+        const double share = 1 / (rest.length + ridge);
+        gain += rest.pull * rest.pull * share;
+        freedom += rest.length * share;
+    }
+    double net(const Evidence& evidence) const {
+        return gain / evidence.noise - evidence.recipe.toll * freedom;
+    }
+};
+
+class KnotSearch {
+public:
+    KnotSearch(const Evidence& evidence, size_t index)
+        : evidence_(evidence), index_(index), column_(evidence.region.sample.columns[index]),
+          range_(evidence.region.ranges[index]), scale_(1 / (range_.most - range_.least)),
+          above_(column_.bin_count), below_(column_.bin_count), hinges_(column_.bin_count) {
+        if (evidence.recipe.max_hinges) list_knots();
+        for (size_t e = 0; e < evidence.active.size(); ++e) {
+            gather(e);
+            weigh();
+        }
+    }
+
+    Proposal best() const {
+        Proposal proposal{{Term{index_, -INF, INF, {}}}, line_.net(evidence_)};
+        const auto net = [&](size_t bin) { return hinges_[bin].net(evidence_); };
+        size_t found = knots_.empty() ? 0 : knots_[0];
+        for (const size_t bin : knots_)
+            if (net(bin) > net(found) + 1e-9) found = bin;
+        const double search = knob[0] * std::log(double(knots_.size() + 1));
+        if (knots_.empty() || net(found) <= search * knob[1]) return proposal;
+        // The hinge covers the lighter side, so that the line stays the slope of most rows.
+        const double knot = column_.tops[found];
+        const bool upward = below_[found] > below_[column_.gap_bin() - 1] / 2;
+        proposal.terms.push_back({index_, upward ? knot : -INF, upward ? INF : knot, {}, knob[2], search});
+        proposal.gain += net(found) - search;
+        return proposal;
+    }
+
+private:
+    Piece hinge(size_t bin) const { return {bin + 1, (range_.least - column_.tops[bin]) * scale_, 1}; }
+
+    void list_knots() {
+        const Region& region = evidence_.region;
+        for (size_t i = 0; i < region.rows.size(); ++i)
+            below_[column_.bins[region.rows[i]]] += region.loss.weights[i];
+        const size_t end = column_.gap_bin();
+        for (size_t bin = 1; bin < end; ++bin) below_[bin] += below_[bin - 1];
+        for (size_t bin = 0; bin < end; ++bin) {
+            const bool inside = range_.least < column_.tops[bin] && column_.tops[bin] < range_.most;
+            const bool occupied = below_[bin] > (bin ? below_[bin - 1] : 0);
+            if (inside && occupied && std::min(below_[bin], below_[end - 1] - below_[bin]) >= knob[3])
+                knots_.push_back(bin);
+        }
+    }
+
+    void gather(size_t e) {
+        std::ranges::fill(above_, Sums{});
+        const double *g = evidence_.residuals.g[e], *h = evidence_.residuals.h[e];
+        const double least = range_.least, scale = scale_;
+        for (const unsigned i : evidence_.active[e]) {
+            const unsigned row = evidence_.region.rows[i];
+            const double u = (column_.values[row] - least) * scale;
+            Sums& s = above_[column_.bins[row]];
+            s = {s.h + h[i], s.hu + h[i] * u, s.huu + h[i] * u * u, s.g + g[i], s.gu + g[i] * u};
+        }
+        above_.back() = {};
+        for (size_t bin = column_.gap_bin(); bin-- > 0;) {
+            const Sums &s = above_[bin], &t = above_[bin + 1];
+            above_[bin] = {s.h + t.h, s.hu + t.hu, s.huu + t.huu, s.g + t.g, s.gu + t.gu};
+        }
+    }
+
+    void weigh() {
+        if (!(above_[0].h > 0)) return;
+        const Piece one{0, 1, 0}, line{0, 0, 1};
+        // The ridge acts on terms of unit variance, so on a piece it goes with the piece's variance.
+        const double ridge = evidence_.ridge / above_[0].h;
+        Span span(above_);
+        span.add(one);
+        const Span::Rest slope = span.rest(line);
+        line_.add(slope, ridge * slope.length);
+        span.add(line);
+        for (const Term& term : evidence_.current.terms)
+            if (term.column == index_ && term.is_hinge())
+                span.add(hinge(size_t(std::ranges::lower_bound(column_.tops, term.knot()) -
+                                      column_.tops.begin())));
+        for (const size_t bin : knots_) {
+            const Span::Rest rest = span.rest(hinge(bin));
+            if (rest.length > 1e-10 * above_[0].h) hinges_[bin].add(rest, 4 * knob[2] * ridge * rest.length);
+        }
+    }
+
+    const Evidence& evidence_;
+    size_t index_;
+    const Column& column_;
+    Range range_;
+    double scale_;
+    std::vector<Sums> above_;
+    std::vector<double> below_;  // the weight in each bin and all below it
+    std::vector<size_t> knots_;
+    std::vector<Worth> hinges_;
+    Worth line_;
+};
+
+double gap_gain(const Evidence& evidence, const Column& column, double ridge) {
+    Worth worth;
+    for (size_t e = 0; e < evidence.active.size(); ++e) {
+        double h[2] = {}, g[2] = {};
+        for (const unsigned i : evidence.active[e]) {
+            const bool gap = column.bins[evidence.region.rows[i]] == column.gap_bin();
+            h[gap] += evidence.residuals.h[e][i];
+            g[gap] += evidence.residuals.g[e][i];
+        }
+        const double total = h[0] + h[1];
+        if (total > 0) worth.add({h[0] * h[1] / total, (g[1] * h[0] - g[0] * h[1]) / total, {}}, ridge);
+    }
+    return std::max(worth.net(evidence), 0.0);
+}
+
+}  // namespace
+
+Proposal propose_ramps(const Evidence& evidence, size_t index) {
+    const Column& column = evidence.region.sample.columns[index];
+    const Range& range = evidence.region.ranges[index];
+    Proposal proposal = range.least < range.most ? KnotSearch(evidence, index).best() : Proposal{};
+    if (range.gaps && range.least <= range.most) {
+        Term gap{index, -INF, INF, std::vector<std::uint8_t>(column.bin_count), knob[4]};
+        gap.members.back() = 1;
+        proposal.gain += gap_gain(evidence, column, evidence.ridge * gap.stiffness);
+        proposal.terms.push_back(gap);
+    }
+    return proposal;
+}
+
+}  // namespace masame::linear_tree

@@ -1,0 +1,31 @@
+// Squared error and deviance, with their derivatives. Grids here hold one row per equation.
+#pragma once
+
+#include <vector>
+
+#include "linear_tree/grid.hpp"
+
+namespace masame::linear_tree {
+
+// Replaces scores by class probabilities. A single row is the log odds of the second class.
+// Returns each row's log of the sum of its odds.
+std::vector<double> to_probabilities(Grid& scores);
+
+// Moving the scores by δ changes the loss by about -2 gδ + hδ², and exactly so for regression.
+struct Residuals {
+    double loss = 0;
+    Grid g, h;
+
+    // The rows that matter to an equation. Among many classes, most rows are nowhere near most
+    // classes, and leaving them out of the sums saves most of the work.
+    std::vector<unsigned> active(size_t equation) const;
+};
+
+struct Loss {
+    bool classify = false;
+    std::vector<double> target, weights;
+
+    Residuals at(Grid scores) const;
+};
+
+}  // namespace masame::linear_tree

@@ -1,0 +1,165 @@
+#include "linear_tree/region.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace masame::linear_tree {
+namespace {
+
+Range range_of(const Column& column, Rows rows) {
+    Range range;
+    if (column.is_category) return range;
+    const size_t gap = column.gap_bin();
+    for (const unsigned row : rows) {
+        if (column.bins[row] == gap) {
+            range.gaps = true;
+            continue;
+        }
+        range.least = std::min(range.least, column.values[row]);
+        range.most = std::max(range.most, column.values[row]);
+    }
+    return range;
+}
+
+// Four running sums, so that no addition waits for the one before it.
+template <class Summand>
+double sum_of(size_t n, Summand&& summand) {
+    double sums[4] = {};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4)
+        for (size_t k = 0; k < 4; ++k) sums[k] += summand(i + k);
+    for (; i < n; ++i) sums[0] += summand(i);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+}  // namespace
+
+Region::Region(const Sample& whole, Rows chosen, const std::vector<Range>* known)
+    : sample(whole), rows(chosen) {
+    if (known) ranges = *known;
+    for (size_t j = ranges.size(); j < sample.columns.size(); ++j)
+        ranges.push_back(range_of(sample.columns[j], rows));
+    loss.classify = sample.classes > 0;
+    loss.target.reserve(rows.size());
+    loss.weights.reserve(rows.size());
+    for (const unsigned row : rows) {
+        loss.target.push_back(sample.target[row]);
+        loss.weights.push_back(sample.weights[row]);
+        weight += sample.weights[row];
+    }
+    if (!loss.classify) return;
+    std::vector<double> position(sample.classes, -1);
+    for (const double code : loss.target) position[size_t(code)] = 0;
+    for (size_t k = 0; k < sample.classes; ++k) {
+        if (position[k] < 0) continue;
+        position[k] = double(classes.size());
+        classes.push_back(k);
+    }
+    for (double& code : loss.target) code = position[size_t(code)];
+}
+
+Grid Region::narrowed(const Grid& coefficients) const {
+    if (sample.classes <= 2) return coefficients;
+    const Grid present = coefficients.with_rows(classes);
+    Grid contrasts(equations(), classes.size());
+    for (size_t e = 0; e < contrasts.rows; ++e)
+        for (size_t k = 0; k < classes.size(); ++k)
+            contrasts[e][k] = classes.size() == 2 ? (k ? 1 : -1) : (e == k) - 1 / double(classes.size());
+    return product(contrasts, present);
+}
+
+Grid Region::widened(const Grid& coefficients, Grid scores) const {
+    if (sample.classes <= 2 || classes.size() == sample.classes) return coefficients;
+    Grid out(sample.classes, coefficients.columns);
+    const bool pair = classes.size() == 2;
+    for (size_t k = pair; k < classes.size(); ++k)
+        std::copy_n(coefficients[k - pair], coefficients.columns, out[classes[k]]);
+    // A class of score s has probability of about eˢ / (the others' odds) in each row.
+    double exposure = 1e-300;
+    const std::vector<double> log_odds = to_probabilities(scores);
+    for (size_t i = 0; i < rows.size(); ++i) exposure += loss.weights[i] * std::exp(-log_odds[i]);
+    for (size_t k = 0; k < sample.classes; ++k)
+        if (!std::ranges::binary_search(classes, k))
+            out[k][0] = std::log(std::max(sample.shares[k], 1e-9) / std::max(exposure, 1.0));
+    return out;
+}
+
+Grid term_values(const Sample& sample, Rows rows, const Terms& terms,
+                 const std::vector<Range>* ranges) {
+    Grid values(terms.size() + 1, rows.size());
+    std::fill_n(values[0], rows.size(), 1.0);
+    for (size_t t = 0; t < terms.size(); ++t) {
+        const Term& term = terms[t];
+        const Column& column = sample.columns[term.column];
+        double* out = values[t + 1];
+        if (!term.is_ramp()) {
+            for (const unsigned row : rows) *out++ = term.members[column.bins[row]];
+            continue;
+        }
+        const double low = ranges ? std::max(term.low, (*ranges)[term.column].least) : term.low;
+        const double high = ranges ? std::min(term.high, (*ranges)[term.column].most) : term.high;
+        for (size_t i = 0; i < rows.size(); ++i) out[i] = column.values[rows[i]];
+        for (size_t i = 0; i < rows.size(); ++i) {
+            const double raised = out[i] > low ? out[i] : low;
+            out[i] = raised < high ? raised : high;
+        }
+    }
+    return values;
+}
+
+Design::Design(const Region& region, Terms chosen)
+    : terms(std::move(chosen)),
+      by_term(term_values(region.sample, region.rows, terms, &region.ranges)) {
+    const size_t n = region.rows.size();
+    const double* w = region.loss.weights.data();
+    for (size_t t = 0; t < terms.size(); ++t) {
+        double* x = by_term[t + 1];
+        const double centre = sum_of(n, [&](size_t i) { return w[i] * x[i]; }) / region.weight;
+        const auto squared = [&](size_t i) { return w[i] * (x[i] - centre) * (x[i] - centre); };
+        const double variance = terms[t].is_ramp() ? sum_of(n, squared) / region.weight : 1;
+        const double scale = variance > 0 ? 1 / std::sqrt(variance) : 1;
+        for (size_t i = 0; i < n; ++i) x[i] = (x[i] - centre) * scale;
+        centres.push_back(centre);
+        scales.push_back(scale);
+    }
+    by_row = by_term.transposed();
+}
+
+void Design::keep(std::span<const size_t> kept) {
+    for (size_t t = 1; t < kept.size(); ++t) {
+        std::swap(terms[t - 1], terms[kept[t] - 1]);
+        centres[t - 1] = centres[kept[t] - 1];
+        scales[t - 1] = scales[kept[t] - 1];
+        if (kept[t] != t) std::copy_n(by_term[kept[t]], by_term.columns, by_term[t]);
+    }
+    terms.resize(kept.size() - 1);
+    by_term.rows = kept.size();
+    by_row = by_row.with_columns(kept);
+}
+
+Grid Design::standardized(Grid coefficients) const {
+    for (size_t e = 0; e < coefficients.rows; ++e)
+        for (size_t t = 0; t < terms.size(); ++t) {
+            coefficients[e][0] += coefficients[e][t + 1] * centres[t];
+            coefficients[e][t + 1] /= scales[t];
+        }
+    return coefficients;
+}
+
+Grid Design::in_units(Grid coefficients) const {
+    for (size_t e = 0; e < coefficients.rows; ++e)
+        for (size_t t = 0; t < terms.size(); ++t) {
+            coefficients[e][t + 1] *= scales[t];
+            coefficients[e][0] -= coefficients[e][t + 1] * centres[t];
+        }
+    return coefficients;
+}
+
+std::vector<double> Design::ridges(double ridge) const {
+    std::vector<double> all{std::min(ridge, 1.0) / 100};
+    for (const Term& term : terms) all.push_back(ridge * term.stiffness);
+    return all;
+}
+
+}  // namespace masame::linear_tree

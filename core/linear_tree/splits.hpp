@@ -1,0 +1,30 @@
+// Where a leaf might be split.
+#pragma once
+
+#include "linear_tree/leaf.hpp"
+
+namespace masame::linear_tree {
+
+// Values up to `threshold` go left or, for a category, the bins in `left_bins` do.
+struct Split {
+    size_t column = 0;
+    double threshold = 0;
+    bool gaps_left = false;
+    std::vector<std::uint8_t> left_bins;
+    double gain = -INF;  // as estimated, in units of the loss
+    double search = 0;   // the gain that looking for it would find in pure noise
+
+    bool sends_left(const Sample& sample, unsigned row) const {
+        const Column& source = sample.columns[column];
+        if (source.is_category) return left_bins[source.bins[row]];
+        return source.bins[row] == source.gap_bin() ? gaps_left : source.values[row] <= threshold;
+    }
+};
+
+// The best split on each of the `count` most promising columns, best first.
+std::vector<Split> shortlist_splits(const Sample& sample, const Leaf& leaf, const Recipe& recipe, size_t count);
+
+// Moves a threshold to where the two fitted equations would best share the rows near it.
+Split sharpen(const Sample& sample, Split split, const Leaf& left, const Leaf& right, const Recipe& recipe);
+
+}  // namespace masame::linear_tree

@@ -1,0 +1,6 @@
+"""Linear trees: a few leaves, each with a short equation. docs/linear-trees.md gives the method."""
+
+from masame.fit.linear_tree.learner import fit_linear_tree
+from masame.fit.linear_tree.settings import LinearTreeSettings
+
+__all__ = ["LinearTreeSettings", "fit_linear_tree"]

@@ -1,0 +1,116 @@
+"""A grown tree as a model, in the user's units and levels."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from masame._core import Leaf, LeafTerm
+from masame.data.cells import Floats
+from masame.data.schema import Schema
+from masame.fit.linear_tree.growth import Division, Tree
+from masame.fit.linear_tree.sample import Sample
+from masame.model.links import Link
+from masame.model.model import Model
+from masame.model.nodes import LEAF, Nodes
+from masame.model.record import Record
+from masame.model.terms import Term, TermKind, Terms
+
+Weighted = tuple[Term, Floats]
+
+
+def assemble(tree: Tree, sample: Sample, schema: Schema, record: Record) -> Model:
+    """The nodes' counts and values are left at zero, for a census to fill in."""
+    inner = {node: node.division for node in tree.divided if node.division}
+    order, splits = [tree.root], []
+    for node in order:
+        splits.append(_split_fields(inner.get(node), len(order), sample))
+        order += [inner[node].left, inner[node].right] if node in inner else []
+    classes = len(schema.outputs[0].classes)
+    link: Link = "identity" if classes < 2 else "logistic" if classes == 2 else "softmax"
+    empty: tuple[Floats, list[Weighted]] = np.zeros(classes if classes > 2 else 1), []
+    equations = [empty if node in inner else _equation(node.leaf, sample) for node in order]
+    if classes == 1:
+        equations = [(np.ones(1), [])]
+    weighted = [pair for _, pairs in equations for pair in pairs]
+    terms = Terms.of(
+        [intercept for intercept, _ in equations],
+        list(accumulate((len(pairs) for _, pairs in equations), initial=0)),
+        [term for term, _ in weighted],
+        [coefficient for _, coefficient in weighted],
+    )
+    return Model(schema, _nodes(splits, max(classes, 1)), terms, link, record)
+
+
+def _split_fields(division: Division | None, child: int, sample: Sample) -> dict[str, Any]:
+    fields: dict[str, Any] = {"threshold": 0.0, "missing_left": False, "levels": []}
+    if division is None:
+        return fields | {"feature": LEAF, "left": LEAF, "right": LEAF}
+    split, j = division.split, division.split.column
+    fields |= {"feature": j, "left": child, "right": child + 1}
+    if j in sample.bins:
+        return fields | {"levels": np.flatnonzero(np.array(split.left_bins)[sample.bins[j]])}
+    below, above = division.left.leaf.range(j)[1], division.right.leaf.range(j)[0]
+    below, above = (math.ldexp(end, sample.exponents[j]) for end in (below, above))
+    middle = below / 2 + above / 2
+    threshold = middle if below <= middle < above or above == math.inf else below
+    return fields | {"threshold": threshold, "missing_left": split.gaps_left}
+
+
+def _nodes(splits: Sequence[dict[str, Any]], width: int) -> Nodes:
+    arrays: dict[str, Any] = {name: [split[name] for split in splits] for name in splits[0]}
+    arrays["level_start"] = list(accumulate(map(len, arrays["levels"]), initial=0))
+    arrays["levels"] = np.concatenate(arrays["levels"])
+    for name in ("below", "above", "rows", "weight", "impurity"):
+        arrays[name] = np.zeros(len(splits))
+    return Nodes(**arrays, value=np.zeros((len(splits), width)))
+
+
+def _equation(leaf: Leaf, sample: Sample) -> tuple[Floats, list[Weighted]]:
+    intercept, *slopes = leaf.coefficients().T * sample.spread
+    by_column: dict[int, list[tuple[LeafTerm, Floats]]] = defaultdict(list)
+    for term, slope in zip(leaf.terms, slopes, strict=True):
+        by_column[term.column].append((term, slope))
+    weighted: list[Weighted] = []
+    for j, own in sorted(by_column.items()):
+        if j in sample.bins:
+            weighted += _levels(j, own, sample)
+            continue
+        if ramps := [(term, slope) for term, slope in own if not term.members]:
+            shift, pieces = _pieces(j, ramps, leaf, sample)
+            intercept, weighted = intercept + shift, weighted + pieces
+        gap = Term(j, TermKind.MISSING, if_missing=1.0)
+        weighted += [(gap, slope) for term, slope in own if term.members]
+    return intercept + sample.centre, weighted
+
+
+def _levels(j: int, own: Sequence[tuple[LeafTerm, Floats]], sample: Sample) -> Iterator[Weighted]:
+    """A term for each level of each group. A level unseen in training counts as a gap."""
+    effects = sum(np.outer(term.members, slope) for term, slope in own)[sample.bins[j]]  # type: ignore[index]
+    for level in np.flatnonzero(effects[:-1].any(axis=1)).tolist():
+        yield Term(j, TermKind.LEVEL, level, if_missing=0.0), effects[level]
+    if effects[-1].any():
+        yield Term(j, TermKind.MISSING, if_missing=1.0, if_unseen=1.0), effects[-1]
+
+
+def _pieces(
+    j: int, ramps: Sequence[tuple[LeafTerm, Floats]], leaf: Leaf, sample: Sample
+) -> tuple[Floats, list[Weighted]]:
+    """A line and its hinges as adjacent pieces, each with its whole slope, and the constant that
+    this leaves over: clip(x, a, c) = clip(x, a, b) + clip(x, b, c) - b."""
+    least, most = leaf.range(j)
+    spans = [(max(term.low, least), min(term.high, most), slope) for term, slope in ramps]
+    shift = sum(low * slope for low, _, slope in spans)
+    pieces = []
+    for begin, end in pairwise(sorted({edge for span in spans for edge in span[:2]})):
+        if covering := [slope for low, high, slope in spans if low <= begin and end <= high]:
+            slope = np.sum(covering, axis=0)
+            shift = shift - begin * slope
+            fill = min(max(sample.core.fill(j), begin), end)
+            low, high, fill = (math.ldexp(x, sample.exponents[j]) for x in (begin, end, fill))
+            term = Term(j, low=low, high=high, if_missing=fill)
+            pieces.append((term, np.ldexp(slope, -sample.exponents[j])))
+    return np.asarray(shift), pieces

@@ -1,0 +1,85 @@
+"""The rows that a tree is grown on, in the units that the core works in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from masame import _core
+from masame.data.cells import Floats
+from masame.data.schema import Schema
+from masame.data.table import Table
+
+Rows = NDArray[np.uint32]
+
+MOST_LEVELS = 1000
+LEAST_LEVEL_WEIGHT = 2
+LARGEST_MEAN_COUNT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The core sees column j times 2^-exponents[j], and the target as (y - centre) / spread.
+
+    For a category, `bins[j]` gives each level's bin. Rare levels share the last with the gaps.
+    """
+
+    table: Table
+    core: _core.LeafSample
+    weights: Floats
+    exponents: list[int]
+    bins: dict[int, NDArray[np.intp]]
+    centre: float
+    spread: float
+    threads: int
+
+
+def make_sample(table: Table, schema: Schema, threads: int) -> Sample:
+    """`schema` has the columns' ranges."""
+    weights = as_counts(table.weights, table.n_rows)
+    sizes = [max(abs(column.low or 0), abs(column.high or 0)) for column in schema.columns]
+    exponents = np.frexp(sizes)[1]
+    values = np.ldexp(table.values, -exponents, dtype=np.float64)
+    level_counts = np.array(schema.level_counts, np.int32)
+    bins = {}
+    for j in np.flatnonzero(level_counts).tolist():
+        codes = np.where(values[:, j] >= 0, values[:, j], level_counts[j]).astype(np.intp)
+        bins[j] = _level_bins(np.bincount(codes, weights, level_counts[j] + 1))
+        values[:, j], level_counts[j] = bins[j][codes], bins[j][-1]
+    y = table.target[:, 0].astype(np.float64)
+    classes = len(schema.outputs[0].classes)
+    centre, spread = (0.0, 1.0) if classes else _centre_and_spread(y, weights)
+    core = _core.LeafSample(values, level_counts, (y - centre) / spread, weights, classes, threads)
+    return Sample(table, core, weights, exponents.tolist(), bins, centre, spread, threads)
+
+
+def as_counts(weights: Floats | None, n_rows: int) -> Floats:
+    """Weights as amounts of evidence, which decide what is signal and what is noise.
+
+    Small whole numbers count repeated rows. Any others only say which rows matter more.
+    """
+    if weights is None:
+        return np.ones(n_rows)
+    relative = weights / weights.max()
+    if weights.max() * relative.mean() <= LARGEST_MEAN_COUNT and not (weights % 1).any():
+        return np.ascontiguousarray(weights)
+    return np.maximum(relative / relative.mean(), 1e-100)
+
+
+def _level_bins(weights: NDArray[Any]) -> NDArray[np.intp]:
+    """The last of `weights` is the gaps'."""
+    common = np.argsort(-weights[:-1], kind="stable")[:MOST_LEVELS]
+    common = np.sort(common[weights[common] >= LEAST_LEVEL_WEIGHT])
+    bins = np.full(len(weights), max(len(common), 1))
+    bins[common] = np.arange(len(common))
+    return bins
+
+
+def _centre_and_spread(y: Floats, weights: Floats) -> tuple[float, float]:
+    if y.min() == y.max():
+        return float(y[0]), 1.0
+    shares = weights / weights.sum()
+    centre = float((shares * y).sum())
+    size = np.abs(y - centre).max()
+    return centre, float(size * np.sqrt((shares * ((y - centre) / size) ** 2).sum()))
