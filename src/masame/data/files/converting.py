@@ -37,7 +37,7 @@ class Converter:
         if doubtful.any():
             conventions.decimals_seen.add(mark)
         self._account_for_spelling(survey, plain)
-        return survey.spread(to_numbers(plain))
+        return self.with_gaps_noted(survey, survey.spread(to_numbers(plain)))
 
     def dates(self, survey: Survey, in_utc: bool = True) -> pl.Series:
         if (moments := survey.formatted) is None or (moments.is_null() & survey.is_date).any():
@@ -53,7 +53,7 @@ class Converter:
             if in_utc and survey.dates["offset"].count():
                 self.decide("Put times into UTC", survey.name, _AS_TEXT)
         self._refuse_strays(survey, moments, "dates")
-        return survey.spread(moments)
+        return self.with_gaps_noted(survey, survey.spread(moments))
 
     def truths(self, survey: Survey) -> pl.Series | None:
         """The column as booleans, if that is all it holds."""
@@ -61,7 +61,7 @@ class Converter:
         if not truths.count() or (truths.is_null() & ~survey.marks).any():
             return None
         self._refuse_strays(survey, truths, "true or false")
-        return survey.spread(truths)
+        return self.with_gaps_noted(survey, survey.spread(truths))
 
     def decide(self, what: str, column: str, way_out: str) -> None:
         self._decisions[what, way_out].append(column)
@@ -83,10 +83,13 @@ class Converter:
         self._decisions.clear()
         self._marked.clear()
 
-    def gaps(self, survey: Survey, marks: pl.Series) -> None:
-        if marks.any():
-            self._marks |= dict.fromkeys(survey.distinct.filter(marks))
-            self._marked[survey.name] = survey.first(marks)[0]
+    def with_gaps_noted(self, survey: Survey, values: pl.Series) -> pl.Series:
+        """`values` is the whole column. Where it is null and the cell was not, there was a mark."""
+        if values.null_count() > survey.cells.null_count():
+            marked = (values.is_null() & survey.cells.is_not_null()).arg_true()
+            self._marks |= dict.fromkeys(survey.cells.gather(marked).unique(maintain_order=True))
+            self._marked[survey.name] = survey.rows[marked[0]]
+        return values
 
     def _refuse_strays(self, survey: Survey, values: pl.Series, kind: str) -> None:
         strays = values.is_null() & ~survey.marks
@@ -100,7 +103,6 @@ class Converter:
                 + f"Fix that cell, or pass --missing {word if len(word) < 40 else 'TEXT'}. "
                 + _AS_TEXT
             )
-        self.gaps(survey, survey.marks)
 
     def _account_for_spelling(self, survey: Survey, plain: pl.Series) -> None:
         signs = (

@@ -12,9 +12,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import IO
 
+import numpy as np
 import polars as pl
 
-from masame.data.files.grid import PADDING, ROW, SHORT, check_width, trimmed
+from masame.data.files.grid import ODD_PADDING, PADDING, ROW, SHORT, check_width, trimmed
 from masame.data.files.source import not_in_encoding
 from masame.data.notes import quoted
 
@@ -63,7 +64,7 @@ class Delimited:
                 self._file.seek(start)
                 # The first line may begin with a byte-order mark, so it is cut on its own.
                 block = self._cut_any(row, width, start + len(lines) if start else 1)
-            yield block.with_columns(pl.int_range(row, row + block.height).alias(ROW))
+            yield block.hstack([pl.Series(ROW, np.arange(row, row + block.height))])
             row += block.height
 
     def share_read(self) -> float:
@@ -91,32 +92,22 @@ class Delimited:
             filled = block.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
             if lines.count(self._separator.encode()) < filled * (width - 1):
                 return None
-        return block.with_columns(pl.lit(False).alias(SHORT))
+        return block.hstack([pl.Series(SHORT, np.zeros(block.height, bool))])
 
     def _parse(
         self, lines: bytes, width: int, plain: Mapping[int, pl.DataType]
     ) -> pl.DataFrame | None:
-        # Whole numbers are read as text first, or 00123 would lose its zeros unseen.
-        whole = [str(j) for j, dtype in plain.items() if dtype == pl.Int64]
-        schema = {
-            str(j): pl.Float64 if plain.get(j) == pl.Float64 else pl.String for j in range(width)
-        }
-        text = [str(j) for j in range(width) if j not in plain]
-        cells = pl.col(whole)
-        padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
+        schema = {str(j): plain.get(j, pl.String()) for j in range(width)}
+        text = [name for name, dtype in schema.items() if dtype == pl.String]
+        steps = [trimmed(pl.col(text), _has_odd_padding(lines)).name.keep()] if text else []
+        whole = [name for name, dtype in schema.items() if dtype == pl.Int64]
+        if whole and _has_leading_zero(lines, self._separator):
+            # Parsed at once, 00123 would lose its zeros unseen. This way it fails the cast.
+            schema |= dict.fromkeys(whole, pl.String())
+            steps.append(pl.col(whole).str.replace("^ *0[0-9]", "code").cast(pl.Int64))
         try:
-            return (
-                pl.scan_csv(lines, has_header=False, separator=self._separator, schema=schema)
-                .with_columns(
-                    trimmed(pl.col(text)).name.keep(),
-                    pl.when(padded)
-                    .then(pl.lit("code"))
-                    .otherwise(cells)
-                    .cast(pl.Int64)
-                    .name.keep(),
-                )
-                .collect()
-            )
+            scan = pl.scan_csv(lines, has_header=False, separator=self._separator, schema=schema)
+            return scan.with_columns(steps).collect()
         except pl.exceptions.PolarsError:
             return None
 
@@ -166,6 +157,22 @@ class Delimited:
                 f"Row {number} of {self._owner} opens a quote that is never closed, or has a cell "
                 f"of over {csv.field_size_limit():,} characters. Fix that row."
             ) from None
+
+
+def _has_odd_padding(lines: bytes) -> bool:
+    odd = filter(str.isascii, ODD_PADDING) if lines.isascii() else ODD_PADDING
+    return any(c.encode() in lines for c in odd)
+
+
+def _has_leading_zero(lines: bytes, separator: str) -> bool:
+    """Whether some cell may start with 0 and a digit. Quotes and line ends all lie below "-"."""
+    codes, step = np.frombuffer(lines, np.uint8), 1 << 18
+    for start in range(0, len(codes), step):
+        part = codes[start : start + step + 2]
+        before = (part[:-2] < ord("-")) | (part[:-2] == ord(separator))
+        if (before & (part[1:-1] == ord("0")) & (part[2:] - np.uint8(ord("0")) < 10)).any():
+            return True
+    return lines[:1] == b"0" and lines[1:2].isdigit()
 
 
 def _sniff(start: str) -> str:

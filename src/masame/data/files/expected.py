@@ -40,7 +40,10 @@ def _from_text(survey: Survey, column: Column, converter: Converter, is_plain: b
         return _dates(survey, column, converter)
     if column.kind == "boolean" and (truths := converter.truths(survey)) is not None:
         return truths
-    values = survey.plain if is_plain and survey.plain is not None else converter.numbers(survey)
+    if is_plain and survey.plain is not None:
+        values = converter.with_gaps_noted(survey, survey.plain)
+    else:
+        values = converter.numbers(survey)
     return _on_the_trained_scale(values, survey.name, column, converter)
 
 
@@ -91,8 +94,8 @@ def _levels(survey: Survey, column: Column, converter: Converter) -> pl.Series:
     ]
     # "NA" is a level if training had it. If not, training read it as a gap or never met it.
     gaps = survey.marks & (pl.Series(codes) < 0)
-    converter.gaps(survey, gaps)
-    return survey.spread(pl.Series(spelled, dtype=pl.String).set(gaps, None))
+    levels = survey.spread(pl.Series(spelled, dtype=pl.String).set(gaps, None))
+    return converter.with_gaps_noted(survey, levels)
 
 
 def _by_number(levels: tuple[Label, ...]) -> dict[float, str]:

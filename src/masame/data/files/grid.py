@@ -13,7 +13,9 @@ ROW = "row"  # The row's number in the file, from 1, as a spreadsheet shows it.
 SHORT = "short"  # Whether the row ended before the table's last column.
 
 # What is trimmed from each end of a cell: spaces of every width, and what exports pad with.
-PADDING = " \t\r\n\x00\x1a\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+ODD_PADDING = "\x00\x1a\u200b\ufeff"
+PADDING = " \t\r\n\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + ODD_PADDING
+PADDING += "".join(map(chr, range(0x2000, 0x200B)))
 
 Tell = Callable[[str], None]
 
@@ -42,8 +44,9 @@ def positions(block: pl.DataFrame) -> list[str]:
     return [name for name in block.columns if name not in (ROW, SHORT)]
 
 
-def trimmed(cells: pl.Expr) -> pl.Expr:
-    text = cells.str.strip_chars(PADDING)
+def trimmed(cells: pl.Expr, odd_padding: bool = True) -> pl.Expr:
+    """Null for an empty cell. Trimming is quicker where `ODD_PADDING` is known to be absent."""
+    text = cells.str.strip_chars(PADDING if odd_padding else None)
     return pl.when(text != "").then(text)
 
 

@@ -89,7 +89,7 @@ def _words_belong(survey: Survey, is_value: pl.Series) -> bool:
 
 def _typed(survey: Survey, verdict: Verdict, converter: Converter) -> pl.Series:
     if verdict == "plain" and survey.plain is not None:
-        return survey.plain
+        return converter.with_gaps_noted(survey, survey.plain)
     if verdict == "numbers":
         return converter.numbers(survey)
     if verdict == "dates":
@@ -106,8 +106,15 @@ def _typed(survey: Survey, verdict: Verdict, converter: Converter) -> pl.Series:
             survey.name,
             "--missing makes a word a gap.",
         )
-    if survey.cells.drop_nulls().head(100).str.contains(r"(?i)^(true|false)$").any():
-        truths = converter.truths(survey)
-        if truths is not None:
-            return truths
-    return survey.cells.str.normalize("NFC")
+    if survey.may_hold_truths and (truths := converter.truths(survey)) is not None:
+        return truths
+    return _composed(survey)
+
+
+def _composed(survey: Survey) -> pl.Series:
+    """macOS writes é and ガ as two characters each. They are the same level as the single ones."""
+    cells = survey.cells
+    if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
+        return cells
+    distinct = cells.unique()
+    return cells if distinct.str.normalize("NFC").equals(distinct) else cells.str.normalize("NFC")

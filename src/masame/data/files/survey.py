@@ -2,12 +2,15 @@
 
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from masame.data.files.dates import ORDERS, by_format, parse_dates
 from masame.data.files.numbers import CODE, TWO_WAYS, is_mark, parse_numbers, tidied
 
 _GLANCE = 400
+_WORTH_A_TRIAL = 20_000
+_MAY_BE_A_VALUE = r"^\D{0,2}[0-9]|^[^a-z]*[0-9]|[0-9]\D+[0-9]|[0-9]{4}|(?i)^-?inf"
 
 
 class Survey:
@@ -22,23 +25,45 @@ class Survey:
 
     @cached_property
     def plain(self) -> pl.Series | None:
-        """The column as numbers, if it needs no thought: no signs, marks, codes or doubt."""
+        """The column as numbers, if it holds only marks and numbers that need no thought."""
         cells = self.cells
-        whole = cells.cast(pl.Int64, strict=False)
-        if whole.null_count() == cells.null_count():
-            return None if cells.str.contains(CODE).any() else whole
-        values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() > cells.null_count() or values.is_nan().any():
+        if len(cells) > _GLANCE and not self._glance.cast(pl.Float64, strict=False).count():
             return None
-        settled = cells.str.contains(".", literal=True) & ~cells.str.contains(TWO_WAYS)
-        return values if settled.any() else None
+        values = cells.cast(pl.Float64, strict=False).fill_nan(None)
+        if not values.count():
+            return None
+        if values.null_count() > cells.null_count():
+            unread = cells.filter(values.is_null()).drop_nulls().unique()
+            if not is_mark(tidied(unread)).all():
+                return None
+        if cells.str.contains(CODE).any():
+            return None
+        whole = cells.cast(pl.Int64, strict=False)
+        if whole.count() == values.count():
+            return whole
+        shows_point = cells.str.contains(r"\.[0-9]") & ~cells.str.contains(TWO_WAYS)
+        return values if shows_point.any() else None
 
     @cached_property
     def is_text_at_a_glance(self) -> bool:
         """Spares a long column of words the parsers: they could not win most of it."""
+        few = Survey(self._glance, self.rows, None)
+        third = len(few.cells) / 3
+        if few.rows_with(few.marks | few.tidy.str.contains(_MAY_BE_A_VALUE)) <= third:
+            return True
+        is_long = len(self.cells) > _WORTH_A_TRIAL
+        return is_long and few.rows_with(few.marks | few.is_number | few.is_date) <= third
+
+    @cached_property
+    def may_hold_truths(self) -> bool:
+        return self._glance.str.to_lowercase().is_in(["true", "false"]).any()
+
+    @cached_property
+    def _glance(self) -> pl.Series:
         present = self.cells.drop_nulls()
-        tidy = tidied(present.sample(_GLANCE, seed=0) if len(present) > _GLANCE else present)
-        return (tidy.str.contains("[0-9]") | is_mark(tidy)).sum() <= len(tidy) / 3
+        if len(present) <= _GLANCE:
+            return present
+        return present.gather(np.random.default_rng(0).integers(len(present), size=_GLANCE))
 
     @cached_property
     def _tally(self) -> pl.DataFrame:

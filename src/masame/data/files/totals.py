@@ -1,6 +1,7 @@
 """Rows that sum up other rows. A label alone does not prove it: a firm may be called Total."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -23,18 +24,13 @@ _JUDGED_COLUMNS = 40
 
 def find_totals(cells: pl.DataFrame, tell: Tell, *, first: bool, last: bool) -> list[int]:
     """The numbers of the rows of totals: at the end, at the start, and after each group."""
-    cells = cells.select(*positions(cells)[:_JUDGED_COLUMNS], ROW)
+    cells = pl.DataFrame([cells[name] for name in (*positions(cells)[:_JUDGED_COLUMNS], ROW)])
     labels = _labels(cells)
     found = _subtotals(cells, labels)
     rest = cells.filter(~pl.col(ROW).is_in(found)) if found else cells
-    ending = [row for row in rest[ROW].tail(4).to_list()[1:] if last]
-    while ending and ending[:-1] and not all(row in labels for row in ending):
-        ending.pop(0)
-    body = rest.head(rest.height - len(ending))
-    if ending and any(
-        _sums_up(rest.filter(pl.col(ROW) == row), body, labels, True) for row in ending
-    ):
-        found, rest = found + ending, body
+    if last and (ending := _ending(rest, labels)):
+        found += rest[ROW].tail(ending).to_list()
+        rest = rest.head(-ending)
     if first and rest.height > 3 and _sums_up(rest.head(1), rest.slice(1), labels, False):
         found.append(rest[ROW][0])
     doubtful = sorted(set(labels) - set(found))
@@ -46,12 +42,23 @@ def find_totals(cells: pl.DataFrame, tell: Tell, *, first: bool, last: bool) -> 
     return sorted(found)
 
 
+def _ending(cells: pl.DataFrame, labels: dict[int, str]) -> int:
+    """How many of the last rows are totals: one, or a labelled run such as sum and mean."""
+    last_rows = reversed(cells[ROW].tail(min(4, max(cells.height - 1, 0))).to_list())
+    count = len(list(takewhile(labels.__contains__, last_rows))) or 1
+    body, run = cells.head(-count), cells.tail(count)
+    return count * any(_sums_up(row, body, labels, True) for row in run.iter_slices(1))
+
+
 def _labels(cells: pl.DataFrame) -> dict[int, str]:
     """The rows with a label such as "Total", unless it is an ordinary level of its column."""
     labels: dict[int, str] = {}
     for name in positions(cells)[:_LABEL_COLUMNS]:
         if cells[name].dtype == pl.String:
-            hits = cells.select(ROW, name).filter(pl.col(name).str.contains(_LABEL))
+            distinct = cells[name].unique()
+            if (totals := distinct.filter(distinct.str.contains(_LABEL))).is_empty():
+                continue
+            hits = cells.select(ROW, name).filter(pl.col(name).is_in(totals.to_list()))
             if hits.height <= max(3, cells.height / 3):
                 labels = dict(hits.rows()) | labels
     return labels
@@ -97,7 +104,7 @@ def _stands_out(row: pl.DataFrame, others: pl.DataFrame) -> bool:
     """A cheap test for an unlabelled row: some number in it is well above a sample of the rest."""
     if others.height < 5:  # Among so few, 1 + 2 + 3 = 6 happens by chance.
         return False
-    sample = pl.concat([row, others.head(50)])
+    sample = pl.concat([row, others.head(50)], rechunk=True)
     factor = 1.5 if others.height < 500 else 10
     for name in positions(row):
         column = np.abs(_numbers(sample[name]))

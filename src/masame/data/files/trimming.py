@@ -31,7 +31,7 @@ def trim_rows(
         cells = _without(cells, _footnotes(cells), "notes below the table", tell)
     cells = _without(cells, _comments(cells), "comments", tell)
     cells = _without(cells, find_totals(cells, tell, first=first, last=last), "totals", tell)
-    if short := cells.filter(SHORT)[ROW].to_list():
+    if short := cells[ROW].filter(cells[SHORT]).to_list():
         tell(f"Found fewer cells than columns in {rows_named(short)}, and read the rest as gaps.")
     return cells
 

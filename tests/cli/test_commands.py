@@ -1,0 +1,99 @@
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from rich.cells import cell_len
+
+from masame import __version__, export_text, load
+
+MASAME = [sys.executable, "-m", "masame"]
+
+
+def test_inspect_gives_kinds_gaps_and_ranges(masame, write):
+    write("t.csv", '日付,売上,店\n2024年1月5日,"1,200",本店\n2024年2月1日,-,支店\n', "cp932")
+    result = masame("inspect t.csv --json").json
+    assert (result["encoding"], result["rows"]) == ("cp932", 2)
+    day, sales, shop = result["columns"]
+    assert (day["kind"], day["max"], shop["levels"]) == ("date", "2024-02-01", 2)
+    assert (sales["kind"], sales["gaps"], sales["min"]) == ("number", 1, 1200)
+
+
+def test_inspect_reports_a_stray_word_and_goes_on(masame, write):
+    write("t.csv", "a,b\n1,2\n3,4\n5,about 6\n7,8\n")
+    assert 'row 4 says "about 6"' in masame("inspect t.csv").err
+
+
+def test_tables_line_up_and_names_are_not_obeyed(masame, write):
+    write("t.csv", "面積（平米）,[bold]x\x1b[31m\n1,2\n3,5\n")
+    out = masame("inspect t.csv").out
+    assert "\x1b" not in out and "[bold]x" in out
+    assert len({cell_len(line.partition("number")[0]) for line in out.splitlines()[-2:]}) == 1
+
+
+def test_show_prints_the_model_as_python_does(masame, houses):
+    masame("fit houses.csv --target price --model tree --out model.json")
+    assert export_text(load("model.json"), rules=True) in masame("show model.json --rules").out
+    assert masame("show model.json --json").json["leaves"] == load("model.json").n_leaves
+
+
+def test_explain_counts_rows_from_one(masame, houses, linear):
+    result = masame("explain model.json houses.csv --row 80 --json").json
+    assert result["prediction"] == load("model.json").predict(houses)[-1]
+    assert result["intercept"] + sum(result["terms"].values()) == pytest.approx(result["prediction"])
+    masame("explain model.json houses.csv --row 81", fails="80 rows")
+    masame("explain model.json houses.csv --row 0", fails="from 1")
+
+
+def test_score_follows_the_formulas_and_leaves_out_rows_without_a_target(masame, houses, linear):
+    houses.with_columns(houses["price"].clone().scatter(0, None)).write_csv("test.csv")
+    truth = houses["price"].to_numpy()[1:]
+    error = truth - load("model.json").predict(houses[1:])
+    result = masame("score model.json test.csv --json").json
+    assert result["rows"] == 79
+    assert result["mae"] == pytest.approx(np.abs(error).mean())
+    assert result["r2"] == pytest.approx(1 - np.mean(error**2) / truth.var())
+
+
+def test_score_matches_classes_that_are_numbers(masame, houses):
+    houses.with_columns(big=(pl.col("area") > 40).cast(int)).write_csv("t.csv")
+    masame("fit t.csv --target big --model tree --out model.json")
+    assert masame("score model.json t.csv --json").json["accuracy"] == pytest.approx(1)
+
+
+def test_version_and_help_with_examples(masame):
+    assert __version__ in masame("--version").out
+    for command in ("inspect", "fit", "predict", "show", "explain", "score", "export"):
+        assert f"  masame {command} " in masame(f"{command} --help").out
+
+
+def imported_by(*words):
+    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "masame", *words], capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+
+
+def test_help_loads_no_large_library_and_fit_no_scikit_learn(masame, houses):
+    assert not imported_by("--help") & {"numpy", "polars", "rich"}
+    loaded = imported_by("fit", "houses.csv", "--target", "price")
+    assert "polars" in loaded and not loaded & {"sklearn", "pandas", "matplotlib"}
+
+
+def test_a_closed_pipe_ends_quietly(linear):
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = subprocess.run([*MASAME, "predict", "model.json", "houses.csv"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (run.returncode, run.stderr) == (141, b"")
+
+
+def test_ctrl_c_ends_quietly(tmp_path):
+    os.mkfifo(tmp_path / "slow.csv")
+    with (
+        subprocess.Popen([*MASAME, "inspect", tmp_path / "slow.csv"], stderr=subprocess.PIPE) as run,
+        (tmp_path / "slow.csv").open("w"),  # Opening returns once the command is reading.
+    ):
+        run.send_signal(signal.SIGINT)
+        assert (run.stderr.read(), run.wait()) == (b"", 130)
