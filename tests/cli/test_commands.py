@@ -43,7 +43,9 @@ def test_show_prints_the_model_as_python_does(masame, houses):
 def test_explain_counts_rows_from_one(masame, houses, linear):
     result = masame("explain model.json houses.csv --row 80 --json").json
     assert result["prediction"] == load("model.json").predict(houses)[-1]
-    assert result["intercept"] + sum(result["terms"].values()) == pytest.approx(result["prediction"])
+    assert result["intercept"] + sum(result["terms"].values()) == pytest.approx(
+        result["prediction"]
+    )
     masame("explain model.json houses.csv --row 81", fails="80 rows")
     masame("explain model.json houses.csv --row 0", fails="from 1")
 
@@ -71,7 +73,12 @@ def test_version_and_help_with_examples(masame):
 
 
 def imported_by(*words):
-    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "masame", *words], capture_output=True, text=True, check=True)
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "masame", *words],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     return {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
 
 
@@ -84,7 +91,9 @@ def test_help_loads_no_large_library_and_fit_no_scikit_learn(masame, houses):
 def test_a_closed_pipe_ends_quietly(linear):
     reader, writer = os.pipe()
     os.close(reader)
-    run = subprocess.run([*MASAME, "predict", "model.json", "houses.csv"], stdout=writer, stderr=subprocess.PIPE)
+    run = subprocess.run(
+        [*MASAME, "predict", "model.json", "houses.csv"], stdout=writer, stderr=subprocess.PIPE
+    )
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
 
@@ -92,7 +101,9 @@ def test_a_closed_pipe_ends_quietly(linear):
 def test_ctrl_c_ends_quietly(tmp_path):
     os.mkfifo(tmp_path / "slow.csv")
     with (
-        subprocess.Popen([*MASAME, "inspect", tmp_path / "slow.csv"], stderr=subprocess.PIPE) as run,
+        subprocess.Popen(
+            [*MASAME, "inspect", tmp_path / "slow.csv"], stderr=subprocess.PIPE
+        ) as run,
         (tmp_path / "slow.csv").open("w"),  # Opening returns once the command is reading.
     ):
         run.send_signal(signal.SIGINT)

@@ -34,7 +34,9 @@ def test_one_row_is_read_as_the_training_file_was(masame, write):
     rows = [f"{d:02}/02/2024;{d},5;00{d % 2};{100 * d + 7 * (d % 2)}" for d in range(1, 29)]
     write("train.csv", "\n".join(["day;size;code;y", *rows]))
     for feature in ("day", "size"):
-        masame(f"fit train.csv --target y --features {feature},code --model linear --out model.json")
+        masame(
+            f"fit train.csv --target y --features {feature},code --model linear --out model.json"
+        )
         write("new.csv", "day;size;code\n03/02/2024;3,500;1\n")
         assert masame(PREDICT).predictions == pytest.approx([307])
 
