@@ -256,7 +256,7 @@ def _say_held(ax: Any, subject: Subject, pair: tuple[int, int], held: Floats, sa
         f"{shortened(columns[j].name, 28)} = {_held_text(columns[j], held[j], say)}" for j in named
     ]
     if rest := len(others) - len(named):
-        pieces.append(say("and {} more at their median or commonest level", rest))
+        pieces.append(say("and {} more at typical values", rest))
     pieces = [say("Held at"), *(f"{piece}," for piece in pieces[:-1]), pieces[-1]]
     size = mpl.font_manager.FontProperties(size="small").get_size_in_points()
     room = ax.bbox.width * 72 / ax.figure.dpi / (0.62 * size)

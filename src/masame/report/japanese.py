@@ -11,7 +11,7 @@ PHRASES = {
     "95% for a new row": "95% 予測区間",
     "Held at": "固定した値：",
     "missing": "欠損",
-    "and {} more at their median or commonest level": "ほか {} 列は中央値または最頻値",
+    "and {} more at typical values": "ほか {} 列は中央値または最頻値",
     "{} taken for {} ({:,})": "{} を {} と予測（{:,} 行）",
     "The background is the model's prediction, and the points are actual rows. Each row has "
     "its own values in any other columns, so it need not match the background.": (
@@ -181,7 +181,9 @@ PHRASES = {
     "this model": "このモデル",
     "2. The model": "2. モデルの中身",
     "Unfold all": "すべて開く",
-    "The marked path is that of the row in section 4.": "色の付いた経路は、4 節で入力した行のものです。",
+    "The marked path is that of the row in section 4.": (
+        "色の付いた経路は、4 節で入力した行のものです。"
+    ),
     "Fold all": "すべて閉じる",
     "3. What matters, and where it errs": "3. 効いている列と、外れ方",
     "What matters": "効いている列",

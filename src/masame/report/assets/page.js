@@ -117,7 +117,8 @@ function showClasses(model, scores) {
   const shares = probabilities(model.link, scores);
   byId("prediction").textContent = model.classes[likeliest(model.link, scores)];
   byId("prediction").dataset.probabilities = JSON.stringify(shares);
-  for (const k of [...shares.keys()].sort((a, b) => shares[b] - shares[a]).slice(0, 6)) {
+  const ranked = [...shares.keys()].filter((k) => shares[k] > 0).sort((a, b) => shares[b] - shares[a]);
+  for (const k of ranked.slice(0, 6)) {
     const cell = element("td"), bar = cell.appendChild(element("div", "", "bar"));
     Object.assign(bar.style, { width: `${100 * shares[k]}%`, background: model.colours[k] });
     byId("shares").append(tableRow(model.classes[k], `${(100 * shares[k]).toFixed(1)}%`, cell));
@@ -200,5 +201,14 @@ async function startTrial() {
   form.dataset.ready = "true";
 }
 
+// Chromium leaves empty boxes in text that it laid out while its fallback font was loading.
+async function startFont() {
+  for (const font of document.fonts) {
+    await font.load();
+    document.body.style.setProperty("--fallback", 'sans-serif, "Embedded Japanese"');
+  }
+}
+
+startFont();
 startFolding();
 startTrial();
