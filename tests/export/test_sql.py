@@ -74,6 +74,16 @@ def test_every_literal_is_read_as_its_own_double(run_sql, dialect, scale):
     assert [row[0] for row in rows] == model.predict(frame).tolist()
 
 
+def test_sqlite_reads_a_short_literal_right_or_is_given_a_long_one():
+    engine = sql_dialects.Engine("sqlite")
+    numbers = np.random.default_rng(0).random((30, 1000)).round(6).tolist()
+    with closing(sqlite3.connect(":memory:")) as database:
+        for row in numbers:
+            query = "SELECT " + ", ".join(engine.number(x).this for x in row)
+            assert list(database.execute(query).fetchone()) == row
+    assert engine.number(2.5).sql() == "2.5"
+
+
 def test_nan_is_a_gap_as_null_is(check):
     model = random_model("equation", 3, 12, [COLUMNS[0], COLUMNS[9]])
     frame = edge_rows(model, 0).cast(pl.Float64).fill_null(math.nan)

@@ -76,7 +76,13 @@ def test_it_says_when_a_clamp_acted_but_not_at_a_knot():
     )
 
 
+def test_it_says_what_a_gap_counts_as():
+    model = equation_model(PLAIN[:1], [Term(0, if_missing=1.25)], [[2.0]])
+    assert model.explain([[math.nan]])[0].notes == ["a is missing, so it counts as 1.25."]
+
+
 def test_sparse_rows_are_explained_as_dense_ones():
     model, rows = equation_model(PLAIN[:2], [Term(0), Term(1)], [[2.0], [3.0]]), np.eye(2)
     assert [e.terms for e in model.explain(csr_array(rows))] == [{"a": 2, "b": 0}, {"a": 0, "b": 3}]
+    assert model.explain(csr_array(rows)) == model.explain(rows) != model.explain(rows * 2)
     assert model.explain(rows[:0]) == []

@@ -110,6 +110,9 @@ def test_a_byte_order_mark_from_an_editor_is_harmless():
         (("link",), "softmax", "needs one set of classes"),
         (("schema", "columns", 1, "name"), "x", "two columns have one name"),
         (("record", "importances"), [1.0], "one entry per column"),
+        (("record", "reading"), {"decimal": 3}, "in `reading`"),
+        (("record", "settings"), {"C": {"number": []}}, "wrong number"),
+        (("record", "settings"), {"class_weight": {"pairs": [[[], 1]]}}, "got `array`"),
     ],
 )
 def test_a_damaged_file_gets_one_error_that_names_the_fault(path, value, cause, tmp_path):

@@ -53,6 +53,7 @@ class Engine:
                 f'There is no SQL dialect {quoted(dialect)}. Use "sqlite", "duckdb", "postgres", '
                 'or another of sqlglot\'s, such as "mysql", "bigquery" or "snowflake".'
             ) from None
+        self._writer = self.dialect.generator(pretty=True)
         self.most_nesting = _MOST_NESTING.get(self.name, math.inf)
         self.most_columns = _MOST_COLUMNS.get(self.name)
         # These two would otherwise copy a step's expressions into every place that reads them.
@@ -61,12 +62,13 @@ class Engine:
 
     def number(self, x: float) -> Sql:
         """A literal that is read as exactly this double, and never as an integer or decimal."""
+        if not math.isfinite(x):
+            raise ValueError("A term of this model overflows, and SQL has no such number.")
         text = repr(abs(float(x)))
         if self.name == "sqlite":
             if 0 < abs(x) < 2.0**-900:  # It rounds these twice. Scaling by a power of two is exact.
                 return exp.paren(self.number(x * 2.0**500) * self.number(2.0**-500))
-            # Its parser can miss by a unit in the last place, unless the digits leave no doubt.
-            if len(text) > 15 or "e" in text or Decimal(text) != Decimal(abs(x)):
+            if not _safe_for_sqlite(text):
                 text = f"{abs(x):.17e}"
         elif self.name != "postgres" and "e" not in text:
             text += "e0"
@@ -112,12 +114,26 @@ class Engine:
         """Of two doubles, so the dialect's own division needs no cast or guard."""
         return exp.Div(this=a, expression=b, typed=True, safe=self.dialect.SAFE_DIVISION)
 
+    def listed_sum(self, values: list[Sql]) -> Sql:
+        """A sum with one term to a line, where sqlglot would run them all together."""
+        return exp.Var(this="\n+ ".join(map(self._writer.sql, values)))
+
     def extreme(self, function: type, values: list[Sql]) -> Sql:
         """GREATEST or LEAST, for callers that do not depend on how it treats NULL."""
         if len(values) == 1:
             return values[0]
         ignores = self.dialect.LEAST_GREATEST_IGNORES_NULLS
         return function(this=values[0], expressions=values[1:], ignore_nulls=ignores)
+
+
+def _safe_for_sqlite(text: str) -> bool:
+    """Version 3.40 divides the digits by a power of ten in long double, and rounds again.
+
+    That can miss only where the decimal lies near the midpoint of two doubles.
+    """
+    x = float(text)
+    off = abs(Decimal(text) - Decimal(x))
+    return len(text) <= 16 and "e" not in text and off <= Decimal(math.ulp(x)) * Decimal("0.45")
 
 
 def double(value: Sql) -> Sql:

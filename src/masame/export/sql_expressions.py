@@ -45,7 +45,8 @@ class Expressions:
 
     def equation(self, intercept: float, effects: list[Effect], index: int) -> Sql:
         parts = (self._effect(effect, index) for effect in effects)
-        return total([self.number(intercept), *(part for part in parts if part is not None)])
+        terms = [self.number(intercept), *(part for part in parts if part is not None)]
+        return total(terms, self.engine.listed_sum)
 
     def logistic(self, log_odds: Sql) -> list[Sql]:
         """The probabilities of the first class and the second."""
@@ -147,10 +148,11 @@ def among(value: Sql, options: list[Sql]) -> Sql:
     return exp.In(this=value, expressions=options)
 
 
-def total(values: list[Sql]) -> Sql:
-    def added(group: list[Sql]) -> Sql:
-        return reduce(lambda a, b: exp.Add(this=a, expression=b), group)
+def _added(values: list[Sql]) -> Sql:
+    return reduce(lambda a, b: exp.Add(this=a, expression=b), values)
 
+
+def total(values: list[Sql], added: Callable[[list[Sql]], Sql] = _added) -> Sql:
     while len(values) > _GROUP:
         values = [exp.Paren(this=added(group)) for group in _groups(values)]
     return added(values)

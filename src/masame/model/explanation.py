@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from masame.data.notes import printable
-from masame.data.schema import UNSEEN, Column
+from masame.data.schema import MICROSECONDS, UNSEEN, Column
 from masame.model.effects import Effect, effects_of
 from masame.model.links import probabilities
 from masame.model.model import Model
-from masame.model.spelling import ENGLISH, label_text, share_text, value_text
+from masame.model.spelling import ENGLISH, label_text, number_text, share_text, value_text
 from masame.model.wording import Wording
 
 _BLOCK_CELLS = 1 << 20
@@ -43,6 +43,9 @@ class Explanation:
     notes: list[str]
     _inputs: list[tuple[Column, float]] = field(default_factory=list)
     _wording: Any = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Explanation) and as_plain_data(self) == as_plain_data(other)
 
     def __repr__(self) -> str:
         lines = [self._verdict()]
@@ -144,7 +147,7 @@ class _Leaf:
 def _note(effect: Effect, column: Column, x: float) -> str | None:
     name = printable(column.name)
     if math.isnan(x):
-        return f"{name} is missing, so its term is the one that this equation keeps for a gap."
+        return f"{name} is missing, so {_gap_text(effect, column)}."
     if column.is_category and x == UNSEEN:
         return f"{name} {ENGLISH.is_unseen}, so it counts as the training mix of levels."
     if len(effect.slopes) and (held := min(max(x, min(effect.lows)), max(effect.highs))) != x:
@@ -153,6 +156,16 @@ def _note(effect: Effect, column: Column, x: float) -> str | None:
             "the end of this leaf's range."
         )
     return None
+
+
+def _gap_text(effect: Effect, column: Column) -> str:
+    if math.isnan(effect.fill):
+        return "it adds this equation's term for a gap"
+    is_clock = column.kind in MICROSECONDS
+    fill = value_text(column, effect.fill) if is_clock else number_text(effect.fill)
+    filled = np.clip(effect.fill, effect.lows, effect.highs) @ effect.slopes
+    plain = np.allclose(filled, effect.if_missing, rtol=1e-12, atol=0)
+    return f"it counts as {fill}" + ("" if plain else ", and adds this equation's term for a gap")
 
 
 def _input_text(column: Column, x: float) -> str:

@@ -2,13 +2,17 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from masame.data.files.options import Habits
 from masame.data.notes import quoted
-from masame.data.schema import Schema
+from masame.data.schema import Label, Schema
 from masame.model.model import Model
 from masame.model.nodes import LEAF, Nodes
 from masame.model.terms import TermKind
+
+_DEEPEST_SETTING = 16
 
 
 def check_model(model: Model) -> None:
@@ -133,8 +137,27 @@ def _check_terms(model: Model) -> None:
     _require_each(terms.low <= terms.high, "term {} has `low` above `high`")
 
 
+def _check_settings(settings: dict[str, Any]) -> None:
+    """Only the two encoded forms. The values are checked if the model is ever fitted again."""
+    pending = [(value, 0) for value in settings.values()]
+    for value, depth in pending:
+        _require(depth <= _DEEPEST_SETTING, "`settings` is nested too deeply")
+        if isinstance(value, dict) and value.keys() == {"number"}:
+            _require(value["number"] in ("inf", "-inf", "nan"), "`settings` has a wrong number")
+        if isinstance(value, dict) and value.keys() == {"pairs"}:
+            msgspec.convert(value["pairs"], list[tuple[Label | None, Any]])
+        if isinstance(value, dict | list):
+            inner = value.values() if isinstance(value, dict) else value
+            pending += [(own, depth + 1) for own in inner]
+
+
 def _check_record(model: Model) -> None:
     record = model.record
+    _check_settings(record.settings)
+    try:
+        msgspec.convert(record.reading, Habits)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"in `reading`: {error}") from None
     if record.importances is not None:
         _require(
             len(record.importances) == len(model.schema.columns),

@@ -1,6 +1,7 @@
 """A model in words, written once for text, pictures, reports and explanations."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -27,11 +28,12 @@ class Wording:
         return printable(self.model.schema.columns[self.model.nodes.feature[node]].name)
 
     def edges(self, node: int, named: bool = True) -> tuple[str, str]:
-        """What sends a row left and right. Levels that cannot come this far are not listed."""
+        """What sends a row left and right. Gaps and levels that cannot get here go unsaid."""
         position = int(self.model.nodes.feature[node])
         column = self.model.schema.columns[position]
         pair = sides(self.model.nodes, node, column)
-        if column.is_category and (earlier := self.conditions(node).get(position)):
+        if earlier := self.conditions(node).get(position):
+            earlier = replace(earlier, low=None, high=None)
             pair = (pair[0] & earlier, pair[1] & earlier)
         left, right = (side.text(self.words, self.most_levels, named) for side in pair)
         return left, right
