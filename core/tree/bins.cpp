@@ -96,16 +96,21 @@ void Binner::find_center_and_spread(std::span<double> sample) {
 }
 
 Codes::Codes(const Problem& problem, const AnyDense& any, const Sample& sample, const Crew& crew)
-    : binners(problem.columns()),
-      stride((problem.columns() + 3) / 4 * 4),
-      bytes(stride * sample.size()) {
+    : Codes(std::vector<Binner>(problem.columns()), sample.size()) {
     const int forced = problem.settings.forced_bins;
-    const std::size_t table = problem.columns() * (kBins + 1);
-    std::vector<std::vector<std::uint8_t>> mixed(crew.scratches.size());
-    const auto code = [&](const auto& x) {
+    const auto learn = [&](const auto& x) {
         crew.run(x.columns, [&](std::size_t j, Scratch&) {
             if (!problem.level_counts[j]) binners[j] = binner_for(x, sample, j, forced > 0 ? forced : kBins);
         });
+    };
+    std::visit(learn, any);
+    fill(any, sample, crew);
+}
+
+void Codes::fill(const AnyDense& any, const Sample& sample, const Crew& crew) {
+    const std::size_t table = binners.size() * (kBins + 1);
+    std::vector<std::vector<std::uint8_t>> mixed(crew.scratches.size());
+    const auto code = [&](const auto& x) {
         crew.run_blocks(sample.size(), kBlockRows, [&](std::size_t begin, std::size_t end, Scratch& own) {
             auto& flags = mixed[&own - crew.scratches.data()];
             flags.resize(table);

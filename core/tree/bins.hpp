@@ -51,6 +51,12 @@ struct Codes {
     Buffer<std::uint8_t> bytes;
 
     Codes(const Problem& problem, const AnyDense& x, const Sample& sample, const Crew& crew);
+    // Room for that many rows, to be coded by binners that were made elsewhere.
+    Codes(std::vector<Binner> binners_, std::size_t rows)
+        : binners(std::move(binners_)), stride((binners.size() + 3) / 4 * 4), bytes(stride * rows) {}
+
+    // Codes the rows, and withdraws each `only_value` that they contradict.
+    void fill(const AnyDense& x, const Sample& sample, const Crew& crew);
 
     std::uint8_t* row(std::size_t i) { return &bytes[i * stride]; }
     const std::uint8_t* row(std::size_t i) const { return &bytes[i * stride]; }

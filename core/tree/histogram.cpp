@@ -94,9 +94,13 @@ void Histogram::fill(const Codes& codes, const Sample& sample, Consecutive rows,
                     accumulate(column(j), width, has_classes, weighted);
         });
     });
+    allow_for_rounding(rows.size(), weighted);
+}
+
+void Histogram::allow_for_rounding(std::size_t rows, bool weighted) {
     // A running sum of n terms is off by at most n ε Σ|term|. The factor covers the grid's rounding
     // in the exact search too, and by Cauchy-Schwarz Σ w |y − center| ≤ √(weight × squares).
-    const double relative = 16 * kEpsilon * double(rows.size() + kEntries + width);
+    const double relative = 16 * kEpsilon * double(rows + kEntries + width);
     const auto total = [&](std::size_t k) {
         return column(0)[kBins * width + k] + column(0)[(kBins + 1) * width + k];
     };

@@ -30,6 +30,8 @@ struct Histogram {
 
     // Totals those rows about `center`.
     void fill(const Codes& codes, const Sample& sample, Consecutive rows, const Crew& crew);
+    // Sets the errors of totals over that many rows, added in any order.
+    void allow_for_rounding(std::size_t rows, bool weighted);
     // Takes away some of its rows, totalled about the same center.
     void subtract(const Histogram& part);
 };

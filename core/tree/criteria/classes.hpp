@@ -1,6 +1,8 @@
 // Gini impurity, entropy and classification error, for any number of classes and outputs.
 #pragma once
 
+#include <numeric>
+
 #include "tree/criteria/sums_side.hpp"
 
 namespace masame::tree {
@@ -29,8 +31,7 @@ public:
     template <class Rows>
     void summarize(const Problem& problem, const Sample& sample, const Rows& rows, double* value) {
         if (first_class_.empty()) lay_out(problem);
-        y_ = sample.y.data();
-        w_ = sample.weight.empty() ? nullptr : sample.weight.data();
+        read_from(sample);
         std::fill_n(value, slot_.size(), 0.0);
         double weight = 0, lightest = kInfinity;
         for (std::size_t k = 0; k < rows.size(); ++k) {
@@ -47,15 +48,24 @@ public:
             std::ranges::fill(totals_, 0.0);
             for (std::size_t k = 0; k < rows.size(); ++k) add_to(totals_.data(), rows[k]);
         }
-        summary.precision = sum_precision(summary.rows);
-        summary.noise = kEpsilon * weight * (16 + (w_ ? 4.0 * summary.rows : 0));
-        // Weight × impurity never falls as rows join a child, and its slope in a class of share p
-        // is 1 − 2p + Σp² ≤ 2 for Gini, at most 1 for the error, and log₂(1/p) for entropy, whose
-        // mean over the last row of a class is at most log₂(e × weight / that row's weight).
-        steepness_ = impurity_ != Impurity::entropy
-                         ? 2
-                         : std::log2(3 * weight / grid_.round_up_from_zero(lightest));
+        set_limits(w_, lightest);
     }
+
+    // For a node whose rows lie in several samples, as in squared.hpp. `value` comes in as each
+    // class's weight, and goes out as its share.
+    void summarize_merged(const Problem& problem, Index rows, bool weighted, double lightest,
+                          double* value) {
+        lay_out(problem);
+        summary = {rows, std::accumulate(value, value + first_class_[1], 0.0)};
+        take_shares(value);
+        grid_ = Grid(summary.weight);
+        set_limits(weighted, lightest);
+    }
+    void read_from(const Sample& sample) {
+        y_ = sample.y.data();
+        w_ = sample.weight.empty() ? nullptr : sample.weight.data();
+    }
+    void take_totals(const double* sums) { std::copy_n(sums, width(), totals_.data()); }
 
     std::size_t width() const { return totals_.size(); }
     bool ordering_is_exact() const { return outputs_ == 1 && width() == 4; }
@@ -96,6 +106,18 @@ public:
     }
 
 private:
+    void set_limits(bool weighted, double lightest) {
+        const double weight = summary.weight;
+        summary.precision = sum_precision(summary.rows);
+        summary.noise = kEpsilon * weight * (16 + (weighted ? 4.0 * summary.rows : 0));
+        // Weight × impurity never falls as rows join a child, and its slope in a class of share p
+        // is 1 − 2p + Σp² ≤ 2 for Gini, at most 1 for the error, and log₂(1/p) for entropy, whose
+        // mean over the last row of a class is at most log₂(e × weight / that row's weight).
+        steepness_ = impurity_ != Impurity::entropy
+                         ? 2
+                         : std::log2(3 * weight / grid_.round_up_from_zero(lightest));
+    }
+
     void lay_out(const Problem& problem) {
         impurity_ = problem.settings.impurity;
         outputs_ = problem.outputs();

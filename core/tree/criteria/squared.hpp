@@ -85,6 +85,25 @@ public:
         *value = mean;
     }
 
+    // For a node whose rows lie in several samples: its moments about a pivot near its mean, each
+    // sample in turn for `add_to`, and then the total of what that added.
+    void summarize_merged(Index rows, const Moments& moments, double pivot, bool classes) {
+        unit_ = classes ? 2 : 1;
+        summary = {rows, moments.weight, 0, moments.low == moments.high, sum_precision(rows)};
+        if (!summary.pure) summary.impurity = unit_ * moments.deviation() / moments.weight;
+        if (!classes)
+            summary.precision += target_precision(moments.size(), std::sqrt(summary.impurity));
+        amounts_.center = moments.mean(pivot);
+        amounts_.grid = Grid(moments.distance_bound(rows));
+        amounts_.weight_grid = Grid(moments.weight);
+    }
+    void read_from(const Sample& sample) {
+        amounts_.y = sample.y.data(), amounts_.w = sample.weight.data();
+    }
+    void take_totals(const double* sums) {
+        weight_ = sums[1], amount_ = sums[2], slope_ = amount_ / weight_;
+    }
+
     double center() const { return amounts_.center; }
     std::size_t width() const { return 3; }
     bool ordering_is_exact() const { return true; }
