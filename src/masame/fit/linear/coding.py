@@ -17,6 +17,7 @@ from masame.fit.linear.census import Census, is_extreme
 from masame.fit.linear.settings import LinearSettings
 from masame.model.terms import TermKind
 
+
 @dataclass(frozen=True, eq=False)
 class Coding:
     """The terms to estimate, in order: for each column its value or its levels, then its gaps.
@@ -43,6 +44,11 @@ class Coding:
         schema = schema.with_ranges(
             census.lows.tolist(), census.highs.tolist(), census.gaps.tolist()
         )
+        if not 1e-150 < census.weight < 1e150:
+            raise ValueError(
+                f"sample_weight sums to {census.weight:.3g}, too far from 1 to square safely. "
+                "Divide the weights by the largest."
+            )
         if settings.missing == "error":
             _refuse_gaps(schema)
         references = {j: int(np.argmax(weights[:-1])) for j, weights in census.levels.items()}

@@ -8,20 +8,21 @@ e. Nothing there cancels, however small α is.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from masame.data.cells import Floats
-from masame.data.table import Table
+from masame.data.table import Table, make_table
 from masame.fit.linear.block import Block
 from masame.fit.linear.design import Design, prepare
-from masame.fit.linear.factor import EPSILON, by_cholesky, by_root, graded_svd
+from masame.fit.linear.factor import by_cholesky, by_root, graded_svd
 from masame.fit.linear.moments import Moments, merge_roots
 from masame.fit.linear.ridge import RidgeFit, solve_ridge
 from masame.fit.linear.settings import COLLINEAR, RidgeSettings
 from masame.fit.linear.solvers import needs_iteration
 
-MOST_DECOMPOSED = 5000
+MOST_DECOMPOSED = 4000
 _Pieces = Iterator[tuple[slice, Floats]]
 
 
@@ -36,11 +37,27 @@ class LeaveOneOut:
         """Some rows, and their √weight × residual: rows × targets × penalties."""
         design, unit = self.design, self.design.coding.target_scale[:, None]
         if not needs_iteration(design):
-            pieces = _by_spectrum(design, self.alphas, *_spectrum(design))
+            factor = by_cholesky(design, COLLINEAR)
+            pieces = _by_spectrum(
+                design, design.root if factor is None else factor.root, self.alphas
+            )
         elif (grouped := self._grouped()) is not None:
             pieces = _by_groups(grouped, self.alphas)
+        elif min(design.n_terms, self.table.n_rows) > MOST_DECOMPOSED:
+            raise ValueError(
+                f"Exact leave-one-out takes at most {MOST_DECOMPOSED:,} rows or sparse terms, and "
+                f"this has {self.table.n_rows:,} rows and {design.n_terms:,} terms. Pass cv=5."
+            )
+        elif design.n_terms <= self.table.n_rows:
+            products = Moments.of(design.blocks.whole).centred(self.settings.fit_intercept).products
+            pieces = _by_spectrum(design, _root_of(products), self.alphas)
         else:
-            pieces = _by_eigenvalues(design, self.alphas)
+            table = make_table(
+                _narrowed(design), self.table.target, self.table.weights, classify=False
+            )
+            return LeaveOneOut(
+                table, replace(self.settings, reference=None), self.alphas
+            ).residuals()
         return ((rows, residuals / unit) for rows, residuals in pieces)
 
     def fit(self, alpha: float | Floats) -> RidgeFit:
@@ -51,26 +68,16 @@ class LeaveOneOut:
         return design if design.coding.absorbed >= 0 else None
 
 
-def _spectrum(design: Design) -> tuple[Floats, Floats, Floats]:
-    """The map from centred terms to U, then s and Uᵀ × targets, in the directions that vary."""
-    count, scale = design.n_terms, design.coding.scale
-    factor = by_cholesky(design, COLLINEAR)
-    root = design.root if factor is None else factor.root
+def _by_spectrum(design: Design, root: Floats, alphas: Floats) -> _Pieces:
+    block, count, scale = design.blocks.whole, design.n_terms, design.coding.scale
     left, values, right = graded_svd(root[:, :count] / scale)
-    right = right / scale[:, None]
+    right, inverse_weight = right / scale[:, None], design.centred.inverse_weights[0]
     real = values > COLLINEAR * np.abs(right * design.moments.sizes[:count, None]).sum(axis=0)
-    real[design.moments.rows - bool(design.centred.inverse_weights[0]) :] = False
-    return right[:, real] / values[real], values[real], left[:, real].T @ root[:, count:]
-
-
-def _by_spectrum(
-    design: Design, alphas: Floats, to_basis: Floats, values: Floats, projected: Floats
-) -> _Pieces:
-    block, count = design.blocks.whole, design.n_terms
+    real[design.moments.rows - bool(inverse_weight) :] = False
+    to_basis, projected = right[:, real] / values[real], left[:, real].T @ root[:, count:]
     for rows, centred in block.centred(design.centred.centres):
-        basis, own = centred[:, :count] @ to_basis, block.weights_of(rows)
-        own = own * design.centred.inverse_weights[0]
-        yield rows, _left_out(basis, values, projected, centred[:, count:], own, alphas)
+        basis, own = centred[:, :count] @ to_basis, block.weights_of(rows) * inverse_weight
+        yield rows, _left_out(basis, values[real], projected, centred[:, count:], own, alphas)
 
 
 def _left_out(
@@ -89,36 +96,25 @@ def _left_out(
     return (residuals[:, :, None] + changes[:, :, 1:]) / slack[:, None, :]
 
 
-def _by_eigenvalues(design: Design, alphas: Floats) -> _Pieces:
-    """For sparse terms, from the smaller of XᵀX and XXᵀ."""
-    block, count, centred = design.blocks.whole, design.n_terms, design.centred
-    if min(count, len(block)) > MOST_DECOMPOSED:
-        raise ValueError(
-            f"Exact leave-one-out takes at most {MOST_DECOMPOSED:,} rows or sparse terms, and this "
-            f"has {len(block):,} rows and {count:,} terms. Pass cv=5."
-        )
-    if count <= len(block):
-        products = Moments.of(block).centred(bool(centred.inverse_weights[0])).products
-        assert products is not None
-        values, right = _eigen_roots(products[:count, :count])
-        to_basis = right / values
-        yield from _by_spectrum(
-            design, alphas, to_basis, values, to_basis.T @ products[:count, count:]
-        )
-        return
-    every, centre = slice(0, len(block)), centred.centres[0]
-    weights, along = block.weights_of(every), block.terms @ centre[:count]
-    kernel = (block.terms @ block.terms.T).toarray() - along - along[:, None]
-    root = np.sqrt(weights)[:, None]
-    values, basis = _eigen_roots((kernel + centre[:count] @ centre[:count]) * root * root.T)
-    targets, own = (block.targets - centre[count:]) * root, weights * centred.inverse_weights[0]
-    yield every, _left_out(basis, values, basis.T @ targets, targets, own, alphas)
+def _narrowed(design: Design) -> Floats:
+    """About as many dense columns as rows, with the same XXᵀ, which is all that ridge sees.
+
+    Columns that would swamp the others in that sum are kept as they are.
+    """
+    terms, sizes = design.blocks.whole.terms, design.moments.sizes[: design.n_terms]
+    bar = np.sort(sizes)[-min(terms.shape)]
+    large = sizes > 100 * bar
+    kept, rest = terms[:, large].toarray() / design.coding.scale[large], terms[:, ~large]
+    return np.hstack([kept, _root_of((rest @ rest.T).toarray()).T, np.zeros((len(kept), 1))])
 
 
-def _eigen_roots(square: Floats) -> tuple[Floats, Floats]:
-    values, vectors = np.linalg.eigh(square)
-    real = values > len(values) * EPSILON * values[-1]
-    return np.sqrt(values[real]), vectors[:, real]
+def _root_of(square: Any) -> Floats:
+    """R with RᵀR = square, by pivoted Cholesky on a unit diagonal."""
+    from scipy.linalg.lapack import dpstrf
+
+    norms = np.sqrt(np.maximum(square.diagonal(), np.finfo(np.float64).tiny))
+    triangle, pivots, rank, _ = dpstrf(square / norms / norms[:, None])
+    return np.triu(triangle[:rank])[:, np.argsort(pivots)] * norms
 
 
 def _by_groups(design: Design, alphas: Floats) -> _Pieces:

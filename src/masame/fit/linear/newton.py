@@ -12,8 +12,6 @@ from masame.fit.linear.design import Blocks
 from masame.fit.linear.factor import EPSILON
 from masame.fit.linear.iterative import conjugate_gradients
 
-# Past this many unknowns, conjugate gradients beat forming and factoring the Hessian.
-MOST_DIRECT_UNKNOWNS = 2000
 _Sums = tuple[float, Floats, Floats]
 
 
@@ -120,19 +118,20 @@ def minimize(objective: Objective, start: Floats, tolerance: float, most: int) -
     That step is still taken, and convergence is quadratic, so the error is near its square.
     """
     point = objective.at(start)
-    first_loss, penalized, accuracy = point.loss, objective.penalty.any(), 0.1
+    first_loss, penalized = point.loss, objective.penalty.any()
+    fall = first_loss
     for iteration in range(1, most + 1):
-        step = objective.step_from(point, accuracy)
+        step = objective.step_from(point, min(max((fall / first_loss) ** 0.25, 1e-4), 0.1))
         movement = float((np.abs(step) * objective.reach).max())
-        fall = -float((step * point.gradient).sum())
-        if movement <= tolerance:
+        fall, before = -float((step * point.gradient).sum()), fall
+        spent = 1e-14 * point.loss if penalized else 1e-22 * first_loss
+        if movement <= tolerance or fall <= spent:
             return Descent(point.theta + step, iteration, True)
-        if fall <= 1e-14 * (point.loss if penalized else first_loss):
-            if penalized or movement < 0.05:
-                return Descent(point.theta + step, iteration, True)
+        # Toward infinity each step adds 1 to the separated rows' log-odds, and divides their loss
+        # by e. Toward a minimum the steps shrink and the fall collapses.
+        if not penalized and movement > 0.05 and 0.01 * before < fall <= 1e-14 * first_loss:
             return Descent(point.theta, iteration, True, step)
         point = _line_search(objective, point, step, fall)
-        accuracy = min(0.1, max((fall / first_loss) ** 0.25, 1e-4))
     return Descent(point.theta, most, False)
 
 

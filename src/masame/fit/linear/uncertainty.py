@@ -113,8 +113,9 @@ def least_squares_inference(
             parts = [part[k] * inflation for part in (robust.own, robust.cross, robust.meat)]
             relative = _unit_errors(coding, centred, factor, *parts)
             sandwich = Sandwich(*(part.tolist() for part in parts))
-            if coding.absorbed < 0:
-                wald = _wald(factor.projected[:, k] / np.sqrt(variance), parts[2])
+            means = centred.centres[:, count + k] - centred.centres[0, count + k]
+            estimates = (part / math.sqrt(variance) for part in (means, factor.projected[:, k]))
+            wald = _wald(*estimates, *parts)
         errors.append(coefficient_errors(coding, factor, relative * math.sqrt(variance), unit))
         total = math.sqrt(centred.totals[count + k])
         if total <= 4 * EPSILON * moments.sizes[count + k]:  # The target is constant.
@@ -198,17 +199,30 @@ def _unit_errors(
         own = np.append(own[0], own[1:] + own[0])
         cross = None if cross is None else np.vstack([cross[:1], cross[1:] - cross[0]])
     by_group = np.sqrt(variance_of(offsets @ factor.whitener, own, cross, meat))
+    if coding.absorbed >= 0:  # A collinear term that varies between groups confounds them too.
+        by_group[1:][offsets[1:, factor.entangled].any(axis=1)] = np.nan
     slopes = factor.sensitivity
     if meat is not None:
         slopes = np.sqrt(variance_of(factor.whitener, 0.0, None, meat))
     return np.concatenate([by_group[:1], coding.in_order(slopes, by_group[1:])])
 
 
-def _wald(estimate: Floats, covariance: Floats) -> float | None:
-    values, vectors = np.linalg.eigh(covariance)
-    if len(values) == 0 or values[0] <= 1e-12 * values[-1]:
+def _wald(means: Floats, slopes: Floats, *sandwich: Floats) -> float | None:
+    """F for the claim that the whitened slopes are zero, and that the groups' means are equal."""
+    own, cross, meat = sandwich
+    distance, freedom = 0.0, len(slopes) + len(means) - 1
+    if len(means) > 1:
+        if own.min() <= 1e-20 * own.max():
+            return None
+        # The differences between means are tested first, and then the slopes given those.
+        share = 1 / own / (1 / own).sum()
+        means, cross = means - share @ means, cross - share @ cross
+        distance, slopes = means @ (means / own), slopes - (means / own) @ cross
+        meat = meat - cross.T / own @ cross
+    values, vectors = np.linalg.eigh(meat)
+    if freedom == 0 or (values <= 1e-12 * values.max(initial=0)).any():
         return None
-    return float(((estimate @ vectors) ** 2 / values).mean())
+    return float(distance + ((slopes @ vectors) ** 2 / values).sum()) / freedom
 
 
 def _finite_or_none(values: Floats) -> list[float | None]:

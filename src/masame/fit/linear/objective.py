@@ -1,0 +1,162 @@
+"""The objective of logistic regression, in coordinates that suit the terms."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from masame.data.cells import Floats
+from masame.fit.linear.block import Block
+from masame.fit.linear.design import Design
+from masame.fit.linear.factor import EPSILON, Factor, factorize
+from masame.fit.linear.newton import Descent, Objective, minimize
+from masame.fit.linear.settings import COLLINEAR, LogisticSettings
+from masame.fit.linear.solvers import needs_iteration, warn_of_collinearity
+from masame.fit.linear.uncertainty import coefficient_errors, geometry_of, variance_inflation
+from masame.model.inference import Inference, Likelihood
+from masame.model.terms import TermKind
+
+# Past this many unknowns, conjugate gradients beat forming and factoring the Hessian.
+MOST_DIRECT_UNKNOWNS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The objective, and `mapping` from its coordinates to the terms if it has its own."""
+
+    design: Design
+    objective: Objective
+    factor: Factor | None
+    mapping: Floats | None
+
+    @classmethod
+    def of(cls, design: Design, settings: LogisticSettings, classes: int) -> "Problem":
+        count, coding, moments = design.n_terms, design.coding, design.moments
+        penalty, factor = _penalty(design, settings), None
+        if not needs_iteration(design):
+            # The Hessian starts near a quarter of the cross-products.
+            factor = factorize(design, COLLINEAR, 4 * penalty if math.inf > settings.C else None)
+        if factor is not None and math.inf == settings.C:
+            warn_of_collinearity(
+                coding, moments, design.centred.totals, factor.entangled, COLLINEAR
+            )
+        centre = design.centred.centres[0]
+        if design.is_sparse:  # Only terms that are mostly filled can be centred for free.
+            centre = centre * (moments.centre != 0)
+        mixing = np.eye(classes - 1) - (classes > 2) / classes
+        varies = design.centred.totals > (COLLINEAR * moments.sizes) ** 2
+        objective = Objective(
+            design.blocks,
+            centre,
+            np.append(penalty, 0),
+            mixing,
+            None,
+            np.append(varies, settings.fit_intercept).astype(np.float64),
+            np.append(reach_of(design), 1),
+        )
+        if factor is None:
+            return cls(design, objective, None, None)
+        basis, mapping = factor.whitener * math.sqrt(moments.weight), None
+        if count > moments.rows or _is_ill_conditioned(design, factor):
+            mapping, basis = basis, np.eye(factor.rank)
+            objective = _in_own_coordinates(objective, design, mapping)
+        if (classes - 1) * (len(basis) + 1) <= MOST_DIRECT_UNKNOWNS:
+            shift = (
+                (objective.centre - design.centred.centres[0]) if mapping is None else 0 * basis[0]
+            )
+            basis = np.block([[basis, np.zeros((len(basis), 1))], [shift @ basis, np.ones(1)]])
+            objective = replace(objective, basis=basis if settings.fit_intercept else basis[:, :-1])
+        return cls(design, objective, factor, mapping)
+
+    def descend(self, totals: Floats, settings: LogisticSettings) -> Descent:
+        start = np.zeros((len(totals) - 1, len(self.objective.reach)))
+        if settings.fit_intercept:
+            start[:, -1] = np.log(totals[1:] / totals[0])
+        return minimize(self.objective, start, settings.tol, settings.max_iter)
+
+    def in_terms(self, theta: Floats) -> Floats:
+        """Rows of slopes of the uncentred terms, then the intercept."""
+        if self.mapping is None:
+            slopes, centre = theta[:, :-1], self.objective.centre
+        else:
+            slopes, centre = theta[:, :-1] @ self.mapping.T, self.design.centred.centres[0]
+        return np.column_stack([slopes, theta[:, -1] - slopes @ centre])
+
+    @property
+    def has_errors(self) -> bool:
+        return self.objective.basis is not None and not self.objective.penalty.any()
+
+    def inference(
+        self, theta: Floats, totals: Floats, settings: LogisticSettings, estimated: list[int]
+    ) -> Inference:
+        design, factor, basis = self.design, self.factor, self.objective.basis
+        assert factor is not None and basis is not None
+        coding, point, rank = design.coding, self.objective.at(theta), basis.shape[1]
+        covariance = np.linalg.pinv(self.objective.hessian(point), rcond=0, hermitian=True)
+        directions = np.roll(self.in_terms(basis.T), 1, axis=1)
+        errors = []
+        for k in range(len(theta)):
+            own = covariance[k * rank : (k + 1) * rank, k * rank : (k + 1) * rank]
+            variances = np.einsum("ij,ij->j", own @ directions, directions)
+            errors.append(coefficient_errors(coding, factor, np.sqrt(np.abs(variances))))
+        null = float(totals @ np.log(totals / totals.sum()))
+        return Inference(
+            terms=estimated,
+            has_intercept=bool(settings.fit_intercept),
+            rows=design.moments.rows,
+            rank=rank,
+            std_errors=errors,
+            inflation=variance_inflation(coding, design.moments, design.centred, factor),
+            geometry=geometry_of(coding, design.centred, factor),
+            likelihood=Likelihood(-float(point.loss), null),
+        )
+
+
+def _penalty(design: Design, settings: LogisticSettings) -> Floats:
+    coding, moments = design.coding, design.moments
+    if math.inf == settings.C:
+        return np.zeros(design.n_terms)
+    if not settings.standardize:
+        return coding.scale**2 / settings.C
+    varies = (coding.kind == TermKind.VALUE) & (moments.squares > (COLLINEAR * moments.sizes) ** 2)
+    return np.where(varies, moments.squares / moments.weight, 1.0) / settings.C
+
+
+def reach_of(design: Design) -> Floats:
+    coding = design.coding
+    lows, highs = (ends[coding.column] for ends in (coding.census.lows, coding.census.highs))
+    is_value = (coding.kind == TermKind.VALUE) & (lows <= highs)
+    lows, highs = (
+        np.where(is_value, lows * coding.scale, 0),
+        np.where(is_value, highs * coding.scale, 1),
+    )
+    centre = design.centred.centres[0]
+    return np.maximum(highs - centre, centre - lows)
+
+
+def _is_ill_conditioned(design: Design, factor: Factor) -> bool:
+    """Whether cross-products, which square the condition number, would keep under 10 digits."""
+    loss = factor.sensitivity**2 @ design.centred.totals
+    return bool(loss * EPSILON > (1e-4 if design.is_sparse else 1e-10))
+
+
+def _in_own_coordinates(objective: Objective, design: Design, mapping: Floats) -> Objective:
+    rank = mapping.shape[1]
+    penalty = np.zeros((rank + 1, rank + 1))
+    penalty[:-1, :-1] = mapping.T * objective.penalty[:-1] @ mapping
+    return replace(
+        objective,
+        blocks=design.blocks.then(partial(_mapped, centres=design.centred.centres, by=mapping)),
+        centre=np.zeros(rank),
+        penalty=penalty,
+        free=np.append(np.ones(rank), objective.free[-1]),
+        reach=np.ones(rank + 1),
+    )
+
+
+def _mapped(block: Block, centres: Floats, by: Floats) -> Block:
+    terms = np.empty((len(block), by.shape[1]))
+    for rows, centred in replace(block, weights=None).centred(centres):
+        terms[rows] = centred @ by
+    return replace(block, terms=terms)

@@ -1,0 +1,62 @@
+import warnings
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from masame import LinearRegression, MasameWarning
+from masame.data.table import make_table
+from masame.fit.linear import LeastSquaresSettings, fit_least_squares
+from tests.linear_problems import NIST, InBlocks, correct_digits, exact_theta, read_nist
+
+
+@pytest.fixture(params=NIST)
+def problem(request, shared_data):
+    return read_nist(shared_data, request.param)
+
+
+def fitted(problem, X=None, y=None):
+    estimator = LinearRegression(fit_intercept=problem.has_intercept)
+    return estimator.fit(problem.X if X is None else X, problem.y if y is None else y)
+
+
+def test_coefficients_have_the_certified_digits(problem):
+    assert problem.digits(fitted(problem)) >= problem.wanted_digits
+
+
+def test_coefficients_are_those_of_exact_arithmetic_on_the_rounded_inputs(problem):
+    if problem.has_intercept:
+        assert correct_digits(fitted(problem).theta_, exact_theta(problem.X, problem.y)) >= 15
+
+
+def test_standard_errors_deviation_and_r_squared_are_the_certified_ones(problem):
+    summary, wanted = fitted(problem).summary(), min(problem.wanted_digits, 12)
+    assert correct_digits(summary.std_error, problem.std_error) >= wanted
+    assert correct_digits(summary.residual_std, problem.residual_std) >= wanted
+    assert correct_digits(summary.r_squared, problem.r_squared) >= wanted
+
+
+def test_many_copies_of_the_rows_keep_the_digits(problem):
+    copies = 200_000 // len(problem.y)
+    X, y = np.repeat(problem.X, copies, axis=0), np.repeat(problem.y, copies)
+    assert problem.digits(fitted(problem, X, y)) >= problem.wanted_digits
+
+
+def test_sparse_input_keeps_the_digits(problem):
+    assert problem.digits(fitted(problem, sparse.csr_array(problem.X))) >= problem.wanted_digits
+
+
+def test_rows_split_into_blocks_keep_the_digits(problem):
+    rows = InBlocks(make_table(problem.X, problem.y, classify=False), 3)
+    terms = fit_least_squares(rows, LeastSquaresSettings(fit_intercept=problem.has_intercept)).terms
+    theta = np.append(terms.intercept, terms.coefficient)[int(not problem.has_intercept) :]
+    assert correct_digits(theta, problem.theta) >= problem.wanted_digits
+
+
+@pytest.mark.parametrize("batches", [1, 2, 3])
+def test_partial_fit_has_twelve_digits_or_says_so(problem, batches):
+    estimator = LinearRegression(fit_intercept=problem.has_intercept)
+    for rows in np.array_split(np.arange(len(problem.y)), batches):
+        with warnings.catch_warnings(record=True, action="always", category=MasameWarning) as said:
+            estimator.partial_fit(problem.X[rows], problem.y[rows])
+    assert problem.digits(estimator) >= (5 if said else 12)
