@@ -105,6 +105,7 @@ def test_a_clash_names_the_prefix_which_ends_it(masame, write, linear):
     [
         ("aera,city\n30,Kobe\n", "", 'no column "area". Did you mean "aera"?'),
         ("area,city\nlarge,Kobe\n", "", 'row 2 says "large"'),
+        ("Title\narea,city\n30,Kobe\ninf,Nara\n", "", "infinity in row 4"),
         ("area,city\n", "", "no rows"),
         ("area,city\n30,Kobe\n", "--out new.csv", "is an input"),
         ("area,city\n30,Kobe\n", "--out model.json", "is an input"),

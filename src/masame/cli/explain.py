@@ -23,7 +23,7 @@ def run(
     options: "Options",
 ) -> None:
     """Show why a row gets its prediction."""
-    from masame.cli.feeding import feed, open_for
+    from masame.cli.feeding import feed, open_for, rows_as_in_file
     from masame.model.explanation import as_plain_data
     from masame.model.storage import load
 
@@ -34,7 +34,8 @@ def run(
         for (_, numbers), inputs in feed(source, loaded):
             if (position := row - 1 - passed) < inputs.height:
                 file_row = numbers[position]
-                (explanation,) = loaded.explain(inputs.slice(position, 1))
+                with rows_as_in_file(numbers.slice(position, 1)):
+                    (explanation,) = loaded.explain(inputs.slice(position, 1))
                 break
             passed += inputs.height
         else:

@@ -1,6 +1,9 @@
 """A file's rows as a saved model expects them."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 
 import polars as pl
@@ -9,10 +12,12 @@ from masame.data.columns import match_labels
 from masame.data.files.names import made_up
 from masame.data.files.options import Options
 from masame.data.files.rows import Batch
-from masame.data.notes import no_such_column, note
+from masame.data.notes import listed, no_such_column, note, quoted
 from masame.data.reading import TableFile
 from masame.data.schema import Column
 from masame.model.model import Model
+
+_ROW = re.compile(r'\brow (\d+(?:,\d{3})*)(?=[^"]*(?:"[^"]*"[^"]*)*$)')  # Not inside quotes.
 
 
 def open_for(model: Model, file: str | Path, options: Options) -> TableFile:
@@ -35,6 +40,18 @@ def feed(
         raise source.no_rows()
 
 
+@contextmanager
+def rows_as_in_file(numbers: pl.Series) -> Iterator[None]:
+    """Errors count the rows of the frame at hand, but the user knows their place in the file."""
+    try:
+        yield
+    except ValueError as error:
+        renumbered = _ROW.sub(
+            lambda row: f"row {numbers[int(row[1].replace(',', '')) - 1]}", str(error)
+        )
+        raise ValueError(renumbered) from error
+
+
 def _inputs_in(source: TableFile, model: Model) -> list[str]:
     schema, names = model.schema, source.names
     trained_width = source.trained.headerless_width
@@ -55,5 +72,12 @@ def _located(source: TableFile, wanted: Sequence[str], names: Sequence[str]) -> 
     for name, position in zip(wanted, positions, strict=True):
         if position < 0 or (positions.count(position) > 1 and name not in names):
             spare = [other for j, other in enumerate(names) if j not in positions]
-            raise no_such_column(name, spare or names, source.owner)
+            # A column that serves another input is no good guess for this one.
+            near = get_close_matches(name.lower(), [other.lower() for other in spare])
+            if near:
+                raise no_such_column(name, spare, source.owner)
+            raise ValueError(
+                f"{source.owner} has no column {quoted(name)}, which the model needs. "
+                f"Its columns are {listed(source.names, 12)}."
+            )
     return [source.names[position] for position in positions]

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from masame.cli import terminal
 from masame.cli.describing import model_data, print_model
+from masame.cli.feeding import rows_as_in_file
 from masame.cli.settings import Tuning
 from masame.cli.suspicions import warn_of_leaks, warn_of_twin_levels
 from masame.data.files.names import resolve_names
@@ -99,17 +100,18 @@ def _read(job: Job) -> tuple[Table, dict[str, Any]]:
     if nested:
         note(f"Left out {listed(nested)}: a list or a record cannot be an input.")
     marked = [name for name in named(*job.options.categorical) if name in frame]
-    table = table_from_frame(
-        frame,
-        target,
-        task=job.task,
-        features=features or None,
-        drop=[name for name in (*dropped, *nested) if name in frame],
-        weight=job.weight,
-        group=job.group,
-        time=job.time,
-        categorical=marked,
-    )
+    with rows_as_in_file(source.row_numbers):
+        table = table_from_frame(
+            frame,
+            target,
+            task=job.task,
+            features=features or None,
+            drop=[name for name in (*dropped, *nested) if name in frame],
+            weight=job.weight,
+            group=job.group,
+            time=job.time,
+            categorical=marked,
+        )
     return table, source.habits()
 
 

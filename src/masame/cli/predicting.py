@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from masame.cli import terminal
-from masame.cli.feeding import feed, open_for
+from masame.cli.feeding import feed, open_for, rows_as_in_file
 from masame.data.files.options import Options
 from masame.data.files.passing import Passing
 from masame.data.files.writing import format_for, write_csv, write_file, write_json
@@ -109,7 +109,9 @@ def _predicted(
     passing = None if as_written else Passing(source, answers.model.schema)
     for batch, inputs in feed(source, answers.model):
         cells = batch[0] if passing is None else passing.typed(batch)
-        yield cells.hstack(answers.of(inputs))
+        with rows_as_in_file(batch[1]):
+            added = answers.of(inputs)
+        yield cells.hstack(added)
         advance(source.share_read())
 
 

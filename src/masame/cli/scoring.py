@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from masame.cli import terminal
-from masame.cli.feeding import feed, open_for
+from masame.cli.feeding import feed, open_for, rows_as_in_file
 from masame.data.columns import encode
 from masame.data.files.options import Options
 from masame.data.notes import note, quoted
@@ -67,9 +67,10 @@ def _gather(
     schema = structs.replace(model.schema, columns=tuple(wanted), named=True)
     known, predicted = [], []
     with open_for(model, file, options) as source, terminal.progress("Scoring") as advance:
-        for _, inputs in feed(source, model, wanted):
+        for (_, numbers), inputs in feed(source, model, wanted):
             known.append(encode(schema, inputs))
-            scores = model.scores(model.encode(inputs[model.schema.names]))
+            with rows_as_in_file(numbers):
+                scores = model.scores(model.encode(inputs[model.schema.names]))
             if model.schema.is_classification:
                 chances = model.per_output(probabilities(model.link, scores))
                 predicted.append(chances[position] if isinstance(chances, list) else chances)

@@ -87,6 +87,7 @@ class TableFile:
         self.owner, self._options = source.name_of(path), options
         self.trained = msgspec.convert(trained or {}, Habits)
         self.facts: dict[str, str] = {}
+        self.row_numbers = pl.Series(dtype=pl.Int64)  # In the file, for each row that `read` gave.
         with ExitStack() as stack:
             self._rows = self._open(path, stack, {folded(name) for name in known})
             self._stack = stack.pop_all()
@@ -117,6 +118,7 @@ class TableFile:
         cells, rows = self._rows.whole(as_text, advance)
         if cells.is_empty():
             raise self.no_rows()
+        self.row_numbers = rows
         cells = self._with_gaps(cells)
         if empty := [column.name for column in cells if not column.count()]:
             if lacking := [name for name in empty if name in needed]:
