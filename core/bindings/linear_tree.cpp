@@ -10,6 +10,7 @@
 
 #include "bindings/arrays.hpp"
 #include "linear_tree/splits.hpp"
+#include "linear_tree/sums.hpp"
 
 using namespace masame;
 using namespace masame::linear_tree;
@@ -63,6 +64,38 @@ Out<double> unpadded(const Grid& grid) {
     return to_numpy(std::move(cells), {grid.rows, grid.columns});
 }
 
+// An input is (column, low, high, fill, origin, scale, members, is a category).
+using InputIn = std::tuple<size_t, double, double, double, double, double, std::vector<std::uint8_t>, bool>;
+using EquationIn = std::pair<std::vector<InputIn>, In<double>>;
+using SumsOut = std::tuple<double, Out<double>, std::vector<Out<double>>, std::vector<std::pair<double, double>>>;
+
+Equation equation_of(const EquationIn& given) {
+    const auto& [inputs, coefficients] = given;
+    Equation equation{{}, Grid(coefficients.shape(0), inputs.size() + 1)};
+    for (const InputIn& input : inputs)
+        equation.inputs.push_back(std::apply([](const auto&... fields) { return Input{fields...}; }, input));
+    Grid& grid = equation.coefficients;
+    for (size_t e = 0; e < grid.rows; ++e) std::copy_n(coefficients.data() + e * grid.columns, grid.columns, grid[e]);
+    return equation;
+}
+
+std::vector<SumsOut> leaf_sums(const DenseIn& values, const In<std::int64_t>& equation, const In<double>& target,
+                               const In<double>& weights, bool classify, const std::vector<EquationIn>& given,
+                               bool with_hessians, int threads) {
+    std::vector<Equation> equations;
+    for (const EquationIn& one : given) equations.push_back(equation_of(one));
+    const RoutedRows rows{dense_of(values), span_of(equation), span_of(target), span_of(weights), classify};
+    std::vector<SumsOut> out;
+    for (const LeafSums& sums : with_team(threads, [&](Team& team) { return sum_by_leaf(rows, equations, with_hessians, team); })) {
+        auto& [loss, pull, hessians, ranges] = out.emplace_back();
+        loss = sums.loss;
+        pull = unpadded(sums.pull);
+        for (const Grid& hessian : sums.hessians) hessians.push_back(unpadded(hessian));
+        for (const Range& range : sums.ranges) ranges.emplace_back(range.least, range.most);
+    }
+    return out;
+}
+
 void bind_results(nb::module_& module) {
     nb::class_<Term>(module, "LeafTerm", "A clamped value, or the indicator of some bins.")
         .def_ro("column", &Term::column)
@@ -95,6 +128,9 @@ const Bindings bindings([](nb::module_& module) {
     nb::class_<Recipe>(module, "LeafRecipe", "The limits and penalties of a leaf's fit.")
         .def(nb::init<size_t, size_t, double, double, size_t, double>(), "max_columns"_a,
              "max_hinges"_a, "ridge"_a, "toll"_a, "min_rows"_a, "min_weight"_a);
+    module.def("leaf_sums", &leaf_sums, "values"_a, "equation"_a, "target"_a, "weights"_a, "classify"_a,
+               "equations"_a, "with_hessians"_a, "threads"_a,
+               "For each equation's rows: the loss, Σ g x, Σ h x xᵀ and the inputs' ranges.");
     bind_results(module);
     nb::class_<Sample>(module, "LeafSample", "The rows that a linear tree is grown on, in bins.")
         .def("__init__", [](Sample* self, const DenseIn& values, const In<std::int32_t>& level_counts,

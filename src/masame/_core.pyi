@@ -105,6 +105,27 @@ class LeafRecipe:
         min_weight: float,
     ) -> None: ...
 
+def leaf_sums(
+    values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)],
+    equation: Annotated[NDArray[numpy.int64], dict(order="C", device="cpu", writable=False)],
+    target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    classify: bool,
+    equations: Sequence[
+        tuple[
+            Sequence[tuple[int, float, float, float, float, float, Sequence[int], bool]],
+            Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        ]
+    ],
+    with_hessians: bool,
+    threads: int,
+) -> list[
+    tuple[float, NDArray[numpy.float64], list[NDArray[numpy.float64]], list[tuple[float, float]]]
+]:
+    """
+    For each equation's rows: the loss, Σ g x, Σ h x xᵀ and the inputs' ranges.
+    """
+
 class LeafTerm:
     """A clamped value, or the indicator of some bins."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from masame._core import Leaf, LeafTerm
 from masame.data.cells import Floats
 from masame.data.schema import Schema
-from masame.fit.linear_tree.growth import Division, Tree
+from masame.fit.linear_tree.growth import Division, Node, Tree
 from masame.fit.linear_tree.sample import Sample
 from masame.model.links import Link
 from masame.model.model import Model
@@ -25,36 +25,53 @@ Weighted = tuple[Term, Floats]
 def assemble(tree: Tree, sample: Sample, schema: Schema, record: Record) -> Model:
     """The nodes' counts and values are left at zero, for a census to fill in."""
     inner = {node: node.division for node in tree.divided if node.division}
-    order, splits = [tree.root], []
-    for node in order:
-        splits.append(_split_fields(inner.get(node), len(order), sample))
-        order += [inner[node].left, inner[node].right] if node in inner else []
+    order = numbered(tree)
+    number = {node: k for k, node in enumerate(order)}
+    splits = [_split_fields(inner.get(node), number, sample) for node in order]
     classes = len(schema.outputs[0].classes)
     link: Link = "identity" if classes < 2 else "logistic" if classes == 2 else "softmax"
     empty: tuple[Floats, list[Weighted]] = np.zeros(classes if classes > 2 else 1), []
     equations = [empty if node in inner else _equation(node.leaf, sample) for node in order]
     if classes == 1:
         equations = [(np.ones(1), [])]
+    return Model(schema, _nodes(splits, max(classes, 1)), terms_of(equations), link, record)
+
+
+def terms_of(equations: Sequence[tuple[Floats, list[Weighted]]]) -> Terms:
+    """From each node's intercepts and terms."""
     weighted = [pair for _, pairs in equations for pair in pairs]
-    terms = Terms.of(
+    return Terms.of(
         [intercept for intercept, _ in equations],
         list(accumulate((len(pairs) for _, pairs in equations), initial=0)),
         [term for term, _ in weighted],
         [coefficient for _, coefficient in weighted],
     )
-    return Model(schema, _nodes(splits, max(classes, 1)), terms, link, record)
 
 
-def _split_fields(division: Division | None, child: int, sample: Sample) -> dict[str, Any]:
+def numbered(tree: Tree) -> list[Node]:
+    """The nodes in the model's order: each before its left branch, and that before its right."""
+    inner, order, waiting = set(tree.divided), [], [tree.root]
+    while waiting:
+        order.append(node := waiting.pop())
+        if node in inner and node.division:
+            waiting += [node.division.right, node.division.left]
+    return order
+
+
+def _split_fields(
+    division: Division | None, number: dict[Node, int], sample: Sample
+) -> dict[str, Any]:
     fields: dict[str, Any] = {"threshold": 0.0, "missing_left": False, "levels": []}
     if division is None:
         return fields | {"feature": LEAF, "left": LEAF, "right": LEAF}
     split, j = division.split, division.split.column
-    fields |= {"feature": j, "left": child, "right": child + 1}
+    fields |= {"feature": j, "left": number[division.left], "right": number[division.right]}
     if j in sample.bins:
         return fields | {"levels": np.flatnonzero(np.array(split.left_bins)[sample.bins[j]])}
-    below, above = division.left.leaf.range(j)[1], division.right.leaf.range(j)[0]
-    below, above = (math.ldexp(end, sample.exponents[j]) for end in (below, above))
+    below, above = (
+        sample.range_in(division.left.leaf, j)[1],
+        sample.range_in(division.right.leaf, j)[0],
+    )
     middle = below / 2 + above / 2
     threshold = middle if below <= middle < above or above == math.inf else below
     return fields | {"threshold": threshold, "missing_left": split.gaps_left}

@@ -1,6 +1,7 @@
 """What the training rows hold at each node. The censuses of two sets of rows add."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,9 +81,9 @@ def rows_by_leaf(model: Model, table: Table) -> dict[int, NDArray[np.intp]]:
     return {leaf: np.flatnonzero(leaves == leaf) for leaf in model.nodes.leaves.tolist()}
 
 
-def _moments(y: Floats, shares: Floats, model: Model) -> tuple[Floats, float]:
+def _moments(y: NDArray[Any], shares: Floats, model: Model) -> tuple[Any, float]:
     if model.schema.is_classification:
-        mean = np.bincount(y, shares, model.nodes.value.shape[1])  # type: ignore[arg-type]
+        mean = np.bincount(y, shares, model.nodes.value.shape[1])
         return mean, max(1 - (mean**2).sum(), 0)
     centre = y[0] + (shares * (y - y[0])).sum()
     with np.errstate(over="ignore"):

@@ -1,24 +1,32 @@
 """From a table to a linear tree."""
-# mypy: ignore-errors
 
+import math
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from masame import _core
+from masame.data.cells import Floats
+from masame.data.schema import Schema
 from masame.data.table import Table
 from masame.data.threads import thread_count
-from masame.fit.checks import recorded, seed_of
-from masame.fit.folds import make_folds
-from masame.fit.linear_tree.assembly import assemble
+from masame.fit.checks import is_whole, recorded, seed_of
+from masame.fit.folds import Fold, make_folds
+from masame.fit.linear_tree.assembly import assemble, numbered
 from masame.fit.linear_tree.census import take_census
 from masame.fit.linear_tree.choice import C, grow_chosen
 from masame.fit.linear_tree.importance import importances
+from masame.fit.linear_tree.refit import OverRows, refit_leaves
 from masame.fit.linear_tree.sample import make_sample
 from masame.fit.linear_tree.settings import LinearTreeSettings
 from masame.model.model import Model
 from masame.model.record import Record
+
+SAMPLE_ROWS = 50_000
+FOLDS = 5
 
 KNOBS = [1.0, 0.5, 1.0, 10, 0.5, 0.6, 1.0, 1e-3, 1.0, 1.0, 0.02, 6, 12, 1.0]
 C["held"] = 3000
@@ -27,23 +35,99 @@ for _k, _v in enumerate(KNOBS):
 
 
 def fit_linear_tree(table: Table, settings: LinearTreeSettings) -> Model:
-    seed = seed_of(settings.random_state)
-    schema = table.survey(settings.n_jobs)
-    folds = make_folds(table, 5 if settings.cv is None else settings.cv, seed)
-    if settings.cv is None and folds:
-        folds = folds[-max(1, min(5, round(C["held"] / len(folds[-1][1])))) :]
-    if table.weights is not None:
-        position = np.cumsum(table.weights > 0) - 1
-        folds = [(position[a], position[b]) for a, b in folds]
-    table = table.without_weightless()
-    folds = [(np.sort(a).astype(np.uint32), np.unique(b).astype(np.uint32)) for a, b in folds]
+    if table.is_sparse:
+        raise ValueError("Linear trees do not take sparse input. Pass X.toarray().")
+    if table.target.shape[1] > 1:
+        raise ValueError("A linear tree predicts one column. Fit one for each.")
+    seed, schema = seed_of(settings.random_state), table.survey(settings.n_jobs)
+    present = np.arange(table.n_rows) if table.weights is None else np.flatnonzero(table.weights)
+    rows, rates = _draw(table, present, np.random.default_rng(seed))
+    sample = table if len(rows) == table.n_rows else table.take(rows)
+    if settings.cv is None or is_whole(settings.cv):
+        folds = _dealt_folds(sample, settings.cv, seed)
+    else:
+        folds = _among(make_folds(table, settings.cv, seed), rows, table.n_rows)
+    over_rows = None if len(rows) == len(present) else lambda task: task(table)
+    return _fit(sample, schema, folds, settings, seed, over_rows, rates)
+
+
+def fit_in_passes(
+    sample: Table, schema: Schema, settings: LinearTreeSettings, over_rows: OverRows
+) -> Model:
+    """Choose the splits and terms on a uniform sample, then fit the leaves on all the rows.
+
+    `schema` has the ranges of all the rows. `over_rows(task)` must return the sum, by `+`, of
+    `task(part)` over dense tables that together hold them. Tasks and results can be pickled.
+    """
+    seed, sample = seed_of(settings.random_state), sample.without_weightless()
+    folds = _dealt_folds(sample, settings.cv, seed)
+    return _fit(sample, schema, folds, settings, seed, over_rows, None)
+
+
+def _fit(
+    table: Table,
+    schema: Schema,
+    folds: list[Fold],
+    settings: LinearTreeSettings,
+    seed: int,
+    over_rows: OverRows | None,
+    rates: Floats | None,
+) -> Model:
     sample = make_sample(table, schema, thread_count(settings.n_jobs))
-    model = assemble(
-        grow_chosen(sample, folds, settings),
-        sample,
-        schema,
-        Record("linear-tree", recorded(settings)),
-    )
+    held = [(np.unique(a).astype(np.uint32), np.unique(b).astype(np.uint32)) for a, b in folds]
+    tree = grow_chosen(sample, held, settings)
+    model = assemble(tree, sample, schema, Record("linear-tree", recorded(settings)))
+    if over_rows is None:
+        census = take_census(model, table)
+    else:
+        census = over_rows(partial(take_census, model))
+        if model.link != "identity" or not schema.is_classification:
+            order = numbered(tree)
+            leaves = [order[node].leaf for node in model.nodes.leaves]
+            model = refit_leaves(_at_true_shares(model, rates), leaves, sample, over_rows)
     shares = importances(model, sample, np.random.default_rng(seed))
     record = msgspec.structs.replace(model.record, importances=shares)
-    return replace(model, nodes=take_census(model, table).written_into(model.nodes), record=record)
+    return replace(model, nodes=census.written_into(model.nodes), record=record)
+
+
+def _draw(
+    table: Table, rows: NDArray[np.intp], random: np.random.Generator
+) -> tuple[NDArray[np.intp], Floats | None]:
+    """About SAMPLE_ROWS of the rows, and each class's chance of being drawn.
+
+    No class is thinned below its even part of half the sample, so a rare one is kept whole.
+    """
+    if len(rows) <= SAMPLE_ROWS:
+        return rows, None
+    rate, chances = SAMPLE_ROWS / len(rows), random.random(len(rows))
+    if not table.schema.is_classification:
+        return rows[chances < rate], None
+    codes = table.target[rows, 0]
+    counts = np.bincount(codes, minlength=len(table.schema.outputs[0].classes))
+    rates = np.clip(SAMPLE_ROWS / 2 / len(counts) / np.maximum(counts, 1), rate, 1)
+    return rows[chances < rates[codes]], rates
+
+
+def _at_true_shares(model: Model, rates: Floats | None) -> Model:
+    """Drawing a class more often multiplies its odds by as much, and changes nothing else."""
+    if rates is None:
+        return model
+    shift = np.log(rates) if model.link == "softmax" else math.log(rates[1] / rates[0])
+    return replace(model, terms=replace(model.terms, intercept=model.terms.intercept - shift))
+
+
+def _dealt_folds(table: Table, cv: object, seed: int) -> list[Fold]:
+    """By default, only as many folds as hold out enough rows: the latest, if rows have times."""
+    if cv is not None:
+        return make_folds(table, cv, seed)
+    wanted = max(round(C["held"] * FOLDS / table.n_rows), 1)  # type: ignore[operator]
+    return make_folds(table, FOLDS, seed)[-wanted:]
+
+
+def _among(folds: list[Fold], rows: NDArray[np.intp], n_rows: int) -> list[Fold]:
+    """The folds, as positions in `rows`."""
+    position = np.full(n_rows, -1)
+    position[rows] = np.arange(len(rows))
+    moved = [(position[train], position[test]) for train, test in folds]
+    kept = [(train[train >= 0], test[test >= 0]) for train, test in moved]
+    return [(train, test) for train, test in kept if len(train) and len(test)]

@@ -1,5 +1,6 @@
 """The rows that a tree is grown on, in the units that the core works in."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,16 +29,24 @@ class Sample:
     table: Table
     core: _core.LeafSample
     weights: Floats
+    unit_weight: float
     exponents: list[int]
     bins: dict[int, NDArray[np.intp]]
     centre: float
     spread: float
     threads: int
 
+    def range_in(self, leaf: _core.Leaf, column: int) -> tuple[float, float]:
+        """The least and greatest value in the leaf, in the user's units."""
+        least, most = leaf.range(column)
+        return math.ldexp(least, self.exponents[column]), math.ldexp(most, self.exponents[column])
+
 
 def make_sample(table: Table, schema: Schema, threads: int) -> Sample:
     """`schema` has the columns' ranges."""
-    weights = as_counts(table.weights, table.n_rows)
+    weights = np.ones(table.n_rows) if table.weights is None else table.weights
+    unit = _unit_weight(weights)
+    weights = np.maximum(weights / unit, 1e-100)
     sizes = [max(abs(column.low or 0), abs(column.high or 0)) for column in schema.columns]
     exponents = np.frexp(sizes)[1]
     values = np.ldexp(table.values, -exponents, dtype=np.float64)
@@ -51,20 +60,16 @@ def make_sample(table: Table, schema: Schema, threads: int) -> Sample:
     classes = len(schema.outputs[0].classes)
     centre, spread = (0.0, 1.0) if classes else _centre_and_spread(y, weights)
     core = _core.LeafSample(values, level_counts, (y - centre) / spread, weights, classes, threads)
-    return Sample(table, core, weights, exponents.tolist(), bins, centre, spread, threads)
+    return Sample(table, core, weights, unit, exponents.tolist(), bins, centre, spread, threads)
 
 
-def as_counts(weights: Floats | None, n_rows: int) -> Floats:
-    """Weights as amounts of evidence, which decide what is signal and what is noise.
+def _unit_weight(weights: Floats) -> float:
+    """The weight that is one row's worth of evidence, when signal is told from noise.
 
     Small whole numbers count repeated rows. Any others only say which rows matter more.
     """
-    if weights is None:
-        return np.ones(n_rows)
-    relative = weights / weights.max()
-    if weights.max() * relative.mean() <= LARGEST_MEAN_COUNT and not (weights % 1).any():
-        return np.ascontiguousarray(weights)
-    return np.maximum(relative / relative.mean(), 1e-100)
+    mean = float(weights.max() * (weights / weights.max()).mean())
+    return 1.0 if mean <= LARGEST_MEAN_COUNT and not (weights % 1).any() else mean
 
 
 def _level_bins(weights: NDArray[Any]) -> NDArray[np.intp]:
