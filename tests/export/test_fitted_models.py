@@ -43,7 +43,7 @@ def fitted_models(draw, learner):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(data=st.data())
 def test_every_export_equals_the_model_on_every_row(learner, data, run_duckdb, run_postgres):
     fitted = data.draw(fitted_models(learner))

@@ -70,10 +70,16 @@ def test_it_says_when_a_clamp_acted_but_not_at_a_knot():
     assert str(outside) == (
         "y = 5.5\n"
         "y = 5.5, the sum of\n"
-        "  0.5  intercept\n"
-        "    5  a = 99\n"
+        "  1.5  intercept\n"
+        "    4  a = 99\n"
         "Note: a was clamped from 99 to 2, the end of this leaf's range."
     )
+
+
+def test_a_slope_beyond_the_rows_value_adds_nothing_to_its_term():
+    hinge = [Term(0, low=0.0, high=1.0), Term(0, low=1.0, high=2.0)]
+    (found,) = equation_model(PLAIN[:1], hinge, [[3.0], [-100.0]], [100.0]).explain([[0.5]])
+    assert (found.intercept, found.terms) == (0, {"a": 1.5})
 
 
 def test_it_says_what_a_gap_counts_as():

@@ -1,13 +1,29 @@
 """A leaf's terms gathered by column: what each column adds to the equations."""
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from masame.data.schema import MICROSECONDS, Column
 from masame.model.terms import TermKind, Terms
 
 Floats = NDArray[np.float64]
+
+
+class Piece(NamedTuple):
+    """slope × (clip(x, low, high) − origin)."""
+
+    slope: float
+    low: float
+    high: float
+    origin: float
+
+    def at(self, x: float) -> float:
+        return self.slope * (min(max(x, self.low), self.high) - self.origin)
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,25 @@ class Effect:
     if_missing: Floats
     if_unseen: Floats
     fill: float
+
+    def pieces(self, column: Column, equation: int) -> tuple[list[Piece], float]:
+        """The column's clamps as one slope between each two knots, and the constant left over.
+
+        Each piece after the first is measured from its knot, so that it adds nothing below it.
+        """
+        own = (self.slopes[:, equation], self.lows, self.highs)
+        terms = zip(*(array.tolist() for array in own), strict=True)
+        clamps = [Piece(slope, low, high, 0.0) for slope, low, high in terms if slope]
+        knots = sorted({end for clamp in clamps for end in (clamp.low, clamp.high)})
+        is_clock = column.kind in MICROSECONDS
+        pieces: list[Piece] = []
+        for low, high in pairwise(knots):
+            slope = sum(clamp.slope for clamp in clamps if clamp.low <= low < clamp.high)
+            from_knot = low > knots[0] or (is_clock and math.isfinite(low))
+            if slope:
+                pieces.append(Piece(slope, low, high, low if from_knot else 0.0))
+        x = next((knot for knot in knots if math.isfinite(knot)), 0.0)
+        return pieces, sum(clamp.at(x) for clamp in clamps) - sum(piece.at(x) for piece in pieces)
 
     def levels_by_step(self, equation: int) -> dict[float, list[int]]:
         """The levels that share each step other than zero."""

@@ -8,13 +8,11 @@ cancel (a year and its square) that takes many digits, and elsewhere three or fo
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
 
 from masame.data.notes import printable
 from masame.data.schema import MICROSECONDS, Column
-from masame.model.conditions import level_list, levels_text
-from masame.model.effects import Effect
+from masame.model.conditions import Condition, level_list, levels_text
+from masame.model.effects import Effect, Piece
 from masame.model.spelling import Words, cut_between, number_text, value_text
 
 ROUNDING = 1e-3  # The error allowed to one printed number, as a share of the spread.
@@ -55,18 +53,6 @@ class Equation:
         return text if len(parts) == len(self.parts) else f"{text} + …"
 
 
-class _Piece(NamedTuple):
-    """slope × (clip(x, low, high) − origin)."""
-
-    slope: float
-    low: float
-    high: float
-    origin: float
-
-    def at(self, x: float) -> float:
-        return self.slope * (min(max(x, self.low), self.high) - self.origin)
-
-
 @dataclass(frozen=True)
 class EquationWriter:
     """Writes equation number `index` of any leaf. `spread` is that of the values it predicts."""
@@ -79,13 +65,15 @@ class EquationWriter:
     words: Words
     most_levels: int | None
 
-    def write(self, intercept: float, effects: list[Effect]) -> Equation:
+    def write(
+        self, intercept: float, effects: list[Effect], path: dict[int, Condition]
+    ) -> Equation:
         parts: list[Part] = []
         for effect in effects:
-            pieces, shift = self._pieces(effect)
+            pieces, shift = effect.pieces(self.columns[effect.column], self.index)
             intercept += shift
             parts += self._slope_parts(effect, pieces)
-            parts += self._level_parts(effect)
+            parts += self._level_parts(effect, path.get(effect.column))
             parts += self._gap_part(effect, pieces, shift)
         unranged = any(len(e.slopes) and self.columns[e.column].low is None for e in effects)
         digits = _DIGITS_WITHOUT_A_RANGE if unranged else self.digits
@@ -95,26 +83,7 @@ class EquationWriter:
     def _tolerance(self) -> float:
         return ROUNDING * self.spread
 
-    def _pieces(self, effect: Effect) -> tuple[list[_Piece], float]:
-        """The column's clamps as one slope between each two knots, and the constant left over.
-
-        Each piece after the first is measured from its knot, so that it adds nothing below it.
-        """
-        own = (effect.slopes[:, self.index], effect.lows, effect.highs)
-        terms = zip(*(array.tolist() for array in own), strict=True)
-        clamps = [_Piece(slope, low, high, 0.0) for slope, low, high in terms if slope]
-        knots = sorted({end for clamp in clamps for end in (clamp.low, clamp.high)})
-        is_clock = self.columns[effect.column].kind in MICROSECONDS
-        pieces: list[_Piece] = []
-        for low, high in pairwise(knots):
-            slope = sum(clamp.slope for clamp in clamps if clamp.low <= low < clamp.high)
-            from_knot = low > knots[0] or (is_clock and math.isfinite(low))
-            if slope:
-                pieces.append(_Piece(slope, low, high, low if from_knot else 0.0))
-        x = next((knot for knot in knots if math.isfinite(knot)), 0.0)
-        return pieces, sum(clamp.at(x) for clamp in clamps) - sum(piece.at(x) for piece in pieces)
-
-    def _slope_parts(self, effect: Effect, pieces: list[_Piece]) -> Iterator[Part]:
+    def _slope_parts(self, effect: Effect, pieces: list[Piece]) -> Iterator[Part]:
         column = self.columns[effect.column]
         steepest = max((abs(piece.slope) for piece in pieces), default=0.0)
 
@@ -142,7 +111,7 @@ class EquationWriter:
             text = f"{amount} × {self._measured(column, origin)}"
             yield Part(effect.column, _sign(piece.slope), text, "; ".join(notes), size)
 
-    def _held(self, piece: _Piece) -> str:
+    def _held(self, piece: Piece) -> str:
         if math.isinf(piece.low):
             return self.words.at_most
         return self.words.at_least if math.isinf(piece.high) else self.words.held
@@ -156,18 +125,20 @@ class EquationWriter:
             return name
         return f"({name} + {origin[1:]})" if origin.startswith("-") else f"({name} - {origin})"
 
-    def _level_parts(self, effect: Effect) -> Iterator[Part]:
+    def _level_parts(self, effect: Effect, condition: Condition | None) -> Iterator[Part]:
         column, alike = self.columns[effect.column], effect.levels_by_step(self.index)
         references = set(range(len(column.levels))).difference(*alike.values())
+        if condition:  # Levels that cannot reach the leaf are no reference.
+            references = (references - condition.never) & (condition.only or references)
         note = ""
         if 0 < len(references) <= _MOST_REFERENCES:
             note = self.words.reference.format(level_list(column, references, self.words, None))
         for step, levels in alike.items():
-            condition = levels_text(column, levels, self.words, self.most_levels)
-            yield self._step(effect, step, condition, note)
+            among = levels_text(column, levels, self.words, self.most_levels)
+            yield self._step(effect, step, among, note)
             note = ""
 
-    def _gap_part(self, effect: Effect, pieces: list[_Piece], shift: float) -> Iterator[Part]:
+    def _gap_part(self, effect: Effect, pieces: list[Piece], shift: float) -> Iterator[Part]:
         """What a gap adds beyond the slopes at its fill."""
         filled = shift + sum(piece.at(effect.fill) for piece in pieces)
         step = float(effect.if_missing[self.index]) - filled

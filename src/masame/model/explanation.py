@@ -112,6 +112,13 @@ class _Leaf:
         self.wording, self.model, self.node = wording, wording.model, node
         self.conditions = wording.conditions(node)
         self.effects = effects_of(self.model.terms, node)
+        # A clamp that starts at a knot carries a constant. As in the printed equation, that
+        # belongs to the intercept, not to the column.
+        columns, intercept = self.model.schema.columns, self.model.terms.intercept[node]
+        equations = range(len(intercept))
+        shifts = [e.pieces(columns[e.column], k)[1] for e in self.effects for k in equations]
+        self.shifts = np.reshape(shifts, (len(self.effects), len(intercept)))
+        self.intercept = intercept + self.shifts.sum(axis=0)
 
     def amounts(self, cells: NDArray[Any]) -> NDArray[np.float64]:
         """Rows × the columns that the leaf reads × equations."""
@@ -121,12 +128,12 @@ class _Leaf:
         for position, effect in enumerate(self.effects):
             reading = terms.column[own] == effect.column
             amounts[:, position] = values[:, reading] @ coefficient[reading]
-        return amounts
+        return amounts - self.shifts
 
     def explain(
         self, x: NDArray[Any], amounts: NDArray[np.float64], prediction: Any, chances: Any
     ) -> Explanation:
-        columns, intercept = self.model.schema.columns, self.model.terms.intercept[self.node]
+        columns, intercept = self.model.schema.columns, self.intercept
         inputs = [(columns[effect.column], float(x[effect.column])) for effect in self.effects]
         single = len(intercept) == 1
         terms = amounts[:, 0].tolist() if single else list(amounts)

@@ -86,7 +86,8 @@ class Wording:
         """A leaf's equations: one for each output, or for each class but that of two."""
         effects = effects_of(self.model.terms, node)
         intercepts = self.model.terms.intercept[node].tolist()
-        return [w.write(x, effects) for w, x in zip(self._writers, intercepts, strict=True)]
+        pairs, path = zip(self._writers, intercepts, strict=True), self.conditions(node)
+        return [writer.write(intercept, effects, path) for writer, intercept in pairs]
 
     def number(self, x: float, equation: int = 0) -> str:
         """A value of that equation, with enough digits to tell it from the model's others."""
