@@ -120,10 +120,14 @@ class TableFile:
             raise self.no_rows()
         self.row_numbers = rows
         cells = self._with_gaps(cells)
-        if empty := [column.name for column in cells if not column.count()]:
+        if empty := [
+            column.name for column in cells if not column.count() and column.name not in as_text
+        ]:
             if lacking := [name for name in empty if name in needed]:
                 raise ValueError(f"Column {listed(lacking[:1])} is empty in every row.")
-            note(f"Left out the empty column{'s' * (len(empty) > 1)} {listed(empty)}.")
+            note(
+                f"Left out the empty column{'s' * (len(empty) > 1)} {listed(empty)}. --categorical keeps one."
+            )
             cells = cells.drop(empty)
         if cells.is_empty():
             raise self.no_rows()

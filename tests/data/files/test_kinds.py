@@ -17,7 +17,8 @@ DAY = dt.date(2024, 1, 25)
      ("-$5", -5), ("($5)", -5), ("￥１，２００", 1200), ("\\980", 980), ("300円", 300),
      ("12,5 €", 12.5), ("12.5%", 12.5), ("−3", -3),
      ("△1,200", -1200), ("▲ 0.5", -0.5), ("45-", -45), (" 8\u3000", 8),
-     ("80㎡", 80), ("1.5E+3", 1500), ("+4", 4)],
+     ("80㎡", 80), ("1.5E+3", 1500), ("+4", 4),
+     ("1978 2/", 1978), ("3.2 (p)", 3.2), ("2020年", 2020)],
 )  # fmt: skip
 def test_a_number_is_read_as_it_is_meant(column, cell, value):
     assert column([cell, "7"]) == [value, 7]
@@ -130,6 +131,11 @@ def test_an_unsettled_order_names_the_flag_that_settles_it(column):
         column(["01/02/2024", "03/04/2024"])
     assert column(["01/02/2024"], date_format="%d/%m/%Y") == [dt.date(2024, 2, 1)]
     assert column(["20240125"], date_format="%Y%m%d") == [DAY]
+
+
+def test_a_short_year_that_may_come_first_is_not_guessed(column):
+    with pytest.raises(ValueError, match="%y/%m/%d"):
+        column(["24/01/05", "24/01/26", "24/02/05"])
 
 
 def test_an_impossible_date_is_refused_with_its_row(column):

@@ -48,6 +48,8 @@ def test_details_above_a_narrow_table_are_skipped(read):
         (",101,102,205,310\nid,a,b,c,d", "id|a|b|c|d"),
         ("id,a,b,c,d\n,Million pounds,,,", "id|a|b|c|d"),
         ("id,a,b,c,d\n--,---,-,-,-", "id|a|b|c|d"),
+        ("id,0歳,1歳,5歳,9歳", "id|0歳|1歳|5歳|9歳"),
+        ("id,T,T,H,H\n,,,,\n,,flag,,flag", "id|T|T flag|H|H flag"),
         ("id,T,T,H,H\n,,flag,,flag", "id|T|T flag|H|H flag"),
         ("id,2019,2020,2021,2022", "id|2019|2020|2021|2022"),
         ("id,2024-01,2024-02,2024-03,2024-04", "id|2024-01|2024-02|2024-03|2024-04"),
@@ -69,6 +71,15 @@ def test_without_a_header_no_row_is_lost(read, body):
 
 def test_an_index_column_without_a_name_leaves_the_header_in_place(read):
     assert read(",x\n0,1.5\n1,2.5\n").columns == ["column_1", "x"]
+
+
+def test_a_second_table_is_not_taken_in_place_of_the_first(read):
+    with pytest.raises(ValueError, match='row 5 says "c"'):
+        read("a,b\n1,2\n3,4\n\nc,d\n5,6\n7,8\n")
+
+
+def test_a_few_numbers_that_happen_to_add_up_are_data(read):
+    assert read("x,y\n1,2\n2,4\n3,6\n4,8\n5,10\n15,30\n").height == 6
 
 
 def test_a_table_of_words_keeps_its_header(read):

@@ -81,14 +81,21 @@ class Conventions:
         )
 
     def _possible_orders(self, survey: Survey) -> list[str]:
-        """Those that read the most cells. A short year comes first only where that is a custom."""
+        """Those that read the most cells. A short year may come first in Japan, or if days vary less."""
         dates = survey.dates.filter("open")
         short_years = (
             not survey.tidy.filter(survey.dates["open"]).str.contains(r"^\d+\D+\d+\D+\d{4}").any()
         )
         read = {order: dates[order].count() for order in ORDERS if order != "ymd" or short_years}
         orders = [order for order, count in read.items() if count == max(read.values())]
-        if self.japanese or self.trained.date_order == "ymd":
+        firsts, lasts = (
+            survey.tidy.str.extract(part).n_unique() for part in (r"^(\d+)", r"^\d+\D+\d+\D+(\d+)")
+        )
+        if (
+            self.japanese
+            or self.trained.date_order == "ymd"
+            or (2 * firsts <= lasts and len(survey.tidy) > lasts)
+        ):
             return orders
         return [order for order in orders if order != "ymd"] or orders
 

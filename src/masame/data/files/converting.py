@@ -130,5 +130,7 @@ class Converter:
                 self.decide("Read thousands separators", survey.name, "--decimal overrides.")
         if (read.str.starts_with("-") & tidy.str.contains(r"[△▲(]|-$")).any():
             self.decide("Read △, ▲, brackets or a closing dash as minus", survey.name, _AS_TEXT)
+        if survey.numbers["footnote"].any():
+            self.decide("Read numbers without their footnote marks", survey.name, _AS_TEXT)
         if survey.distinct.str.contains("[０-９]").any():
             self.decide("Read full-width digits as numbers", survey.name, _AS_TEXT)

@@ -84,10 +84,16 @@ class Head:
         return len(set(self.rows[i]) - {""}) >= self.typical
 
     def is_series(self, i: int) -> bool:
-        """Whether the row's values run like 2019, 2020, 2021, where the data's do not."""
+        """Whether the row's values are like 2019, 2020 or 0歳, 1歳, where the data's are not."""
         others = [row for row in self.body[-20:] if row is not self.rows[i]]
-        runs = sum(self._runs(row) for row in others)
-        return bool(others) and self._runs(self.rows[i]) and runs < len(others) / 2
+        return bool(others) and any(
+            test(self.rows[i]) and sum(map(test, others)) < len(others) / 2
+            for test in (self._runs, self._has_units)
+        )
+
+    def _has_units(self, row: list[str]) -> bool:
+        cells = [row[j] for j in self.valued if self.sorts[row[j]] == "number"]
+        return bool(cells) and all(cell[0].isdigit() and not cell[-1].isdigit() for cell in cells)
 
     def _runs(self, row: list[str]) -> bool:
         cells = [row[j] for j in self.valued if self.sorts[row[j]] in ("number", "date")]
@@ -147,6 +153,7 @@ def _first_table_row(head: Head) -> int:
         )
         fuller = all(head.filled[k] < head.filled[i] and not head.is_complete(k) for k in above)
         set_apart = not head.filled[i - 1] and len(head.words(i)) == len(head.valued) > 0
+        set_apart &= all(head.sorts[head.rows[k][0]] != "number" for k in above)
         remarks = all(_is_remark(head.rows[k]) or not head.filled[k] for k in above)
         if head.rows[i] != head.rows[first] and names_all and (fuller or set_apart or remarks):
             return i
@@ -199,7 +206,7 @@ def _continues(head: Head, i: int, anchor: int) -> bool:
     """Whether the row is a further row of the header, and not the first row of data."""
     labels, words = head.labels(i), head.words(i)
     if not head.filled[i]:
-        return i == anchor + 1 and head.filled[i + 1] > 0 and _is_subheading(head, i + 1)
+        return _is_subheading(head, i + 1)
     if head.is_series(i):
         return not head.is_complete(anchor)
     if head.filled[i] > 1 and not "".join(head.rows[i]).strip("-="):
@@ -215,4 +222,4 @@ def _continues(head: Head, i: int, anchor: int) -> bool:
 
 
 def _is_subheading(head: Head, i: int) -> bool:
-    return len(head.words(i)) > 1 and not head.values(i) and not head.labels(i)
+    return bool(head.words(i)) and not head.values(i) and not head.labels(i) and not head.rows[i][0]

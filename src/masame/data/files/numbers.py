@@ -12,13 +12,14 @@ _CURRENCY = r"(?:[A-Z]{1,2}\$|[\p{Sc}\\]|USD|EUR|JPY|GBP|CHF|CNY|円|元|kr\.?|z
 UNITS = (
     r"(?:%|‰|°[CF]?|[kcmμn]?m[23]?|[kmμ]?g|[mdk]?[lL]|km/h|m/s|mph|[hkM]?Pa|[kM]?Wh?|[kMG]?Hz"
     r"|[kKMGT]B|kcal|ppm|lbs?|oz|ft|ha|ms|sec|min|hrs?|days?|years?|yrs?|pcs"
-    r"|[千万億]|百万|(?:[千万億]|百万)[円人]|人|個|件|台|本|枚|回|歳|才|点|坪|分|秒|時間|度|ドル)"
+    r"|[千万億]|百万|(?:[千万億]|百万)[円人]|人|個|件|台|本|枚|回|歳|才|点|坪|分|秒|時間|度|ドル|年度?)"
 )
 _MINUS = r"[-‐‑‒–—−ー△▲]"
 _PARTS = (
     rf"^(?<open>\()? ?(?<lead>{_MINUS}|\+)? ?(?<before>{_CURRENCY})? ?(?<inner>{_MINUS}|\()? ?"
-    r"(?<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?(?:[eE][-+−]?[0-9]+)?)"
-    rf"(?<trail>-)? ?(?<after>{_CURRENCY}|{UNITS})? ?(?<close>\))?$"
+    r"(?<digits>[.,]?[0-9](?:[.,'’]?[0-9]| [0-9]{3})*\.?(?:[eE][-+−]?[0-9]+)?)"
+    rf"(?<trail>-)? ?(?<after>{_CURRENCY}|{UNITS})? ?(?<close>\))?"
+    r"(?<footnote> [0-9]{1,2}[/)]| ?\([PpRrEe]\))?$"
 )
 
 TWO_WAYS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -37,7 +38,8 @@ def is_mark(tidy: pl.Series) -> pl.Series:
 def parse_numbers(tidy: pl.Series) -> pl.DataFrame:
     """Each cell under both conventions, as text that casts to a number, or null.
 
-    The columns are "." and "," for the decimal mark, and "sign" for a currency or unit.
+    The columns are "." and "," for the decimal mark, "sign" for a currency or unit, and
+    "footnote" for a reference such as 2/ or (p).
     """
     parts = tidy.str.extract_groups(_PARTS).struct.unnest().with_columns(cell=tidy)
     bracket = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
@@ -56,6 +58,7 @@ def parse_numbers(tidy: pl.Series) -> pl.DataFrame:
             pl.when(sound).then(sign + _plain(mark)).fill_null(infinite).alias(mark)
             for mark in ".,"
         ),
+        footnote=pl.col("footnote").is_not_null(),
         sign=pl.coalesce("before", "after").replace({"\\": "¥", "円": "¥", "JPY": "¥"}),
     )
 

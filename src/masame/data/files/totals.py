@@ -95,7 +95,9 @@ def _sums_up(row: pl.DataFrame, others: pl.DataFrame, labels: dict[int, str], at
             sums += _is_near(value, column.sum()) and (is_largest or label is not None)
             means += _is_near(value, column.mean())
     if label is None:
-        return sums > judged / 2 and (sums > 1 or blanks > 0)
+        # With nothing but its numbers to set it apart, a row needs a longer column above it.
+        by_numbers = sums > 1 and (judged < row.width - 1 or others.height >= 10)
+        return sums > judged / 2 and (blanks > 0 or by_numbers)
     is_unique = sum(other == label for other in labels.values()) == 1
     return sums > 0 or (at_end and is_unique and (means > 0 or blanks > 0 or beyond > judged / 2))
 

@@ -105,7 +105,8 @@ def _footnotes(cells: pl.DataFrame) -> list[int]:
             is_note = bool(marked) and among_values
         else:
             set_apart = numbers[i] > numbers[i - 1] + 1
-            prose = len(text) > max(15, 2 * max(map(len, above), default=0))
+            is_usual = any(len(row) == 1 for row in filled[:start])
+            prose = len(text) > max(60 if is_usual else 15, 2 * max(map(len, above), default=0))
             alone = len(filled[i]) == 1 and (
                 prose or among_values or (short[i] and not any(short[:i]) and " " in text)
             )
