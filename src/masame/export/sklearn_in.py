@@ -18,6 +18,8 @@ from masame.model.terms import Term, Terms
 
 _TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 _EQUATIONS = (LinearModel, linear_model.SGDRegressor, linear_model.LogisticRegression)
+# These are linear models too, but their classes have no probabilities.
+_VOTERS = (linear_model.RidgeClassifier, linear_model.RidgeClassifierCV)
 
 Floats = NDArray[np.float64]
 
@@ -31,7 +33,7 @@ def from_sklearn(estimator: Any) -> Model:
     name = type(estimator).__name__
     if type(estimator).__module__.startswith("masame."):
         return as_model(estimator)
-    if not isinstance(estimator, _TREES + _EQUATIONS):
+    if not isinstance(estimator, _TREES + _EQUATIONS) or isinstance(estimator, _VOTERS):
         raise TypeError(
             "from_sklearn takes one decision tree, linear regressor or LogisticRegression, not a "
             f"{name}. Of a pipeline or an ensemble, pass one such part."

@@ -28,7 +28,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Effect:
-    """One column's part in one leaf. The last axis of each array runs over the equations.
+    """One column's part in one leaf, made of those `terms`. Amounts have an entry per equation.
 
     A present value of an ordered column adds Σ `slopes[k]` × clip(x, `lows[k]`, `highs[k]`), and
     a category's level `levels[k]` adds `steps[k]`. Other known levels add nothing. A gap adds
@@ -37,6 +37,7 @@ class Effect:
     """
 
     column: int
+    terms: NDArray[np.intp]
     lows: Floats
     highs: Floats
     slopes: Floats
@@ -93,6 +94,7 @@ def _effect(terms: Terms, column: int, own: NDArray[np.intp]) -> Effect:
     inside = fills[(terms.low[sloped] < fills) & (fills < terms.high[sloped])]
     return Effect(
         column,
+        own,
         terms.low[sloped],
         terms.high[sloped],
         terms.coefficient[sloped],

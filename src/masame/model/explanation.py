@@ -122,12 +122,11 @@ class _Leaf:
 
     def amounts(self, cells: NDArray[Any]) -> NDArray[np.float64]:
         """Rows × the columns that the leaf reads × equations."""
-        terms, own = self.model.terms, slice(*self.model.terms.start[self.node : self.node + 2])
-        values, coefficient = self.model.term_values(self.node, cells), terms.coefficient[own]
-        amounts = np.empty((len(cells), len(self.effects), coefficient.shape[1]))
+        terms, values = self.model.terms, self.model.term_values(self.node, cells)
+        amounts = np.empty((len(cells), *self.shifts.shape))
         for position, effect in enumerate(self.effects):
-            reading = terms.column[own] == effect.column
-            amounts[:, position] = values[:, reading] @ coefficient[reading]
+            own = values[:, effect.terms - terms.start[self.node]]
+            amounts[:, position] = own @ terms.coefficient[effect.terms]
         return amounts - self.shifts
 
     def explain(

@@ -134,6 +134,6 @@ class Wording:
                     ]
                 )
                 swings = np.abs(terms.coefficient) * widths[terms.column, None]
-                deviation = np.full(len(guesses[0]), math.sqrt(nodes.impurity[0]))
+                deviation = np.full(len(guesses[0]), math.sqrt(max(nodes.impurity[0], 0)))
                 guesses = [np.maximum(guesses[0], swings.max(axis=0)), deviation]
         return np.where(np.array(guesses) > 0, guesses, np.inf).min(axis=0).tolist()
