@@ -9,7 +9,7 @@
 namespace masame::linear {
 
 struct Products {
-    std::vector<double> centre;       // Near the mean, so that little cancels later.
+    std::vector<double> centre;       // A typical row, so that little cancels later.
     std::vector<double> sums;         // Aᵀ W 1.
     std::vector<double> products;     // Aᵀ W A, or only its diagonal.
     std::vector<double> lows, highs;  // Of each column of [X Y], for dense designs.

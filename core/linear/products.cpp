@@ -28,19 +28,23 @@ void for_row(const Design& design, std::size_t row, Visit&& visit) {
     for_row(design.targets, row, [&](std::size_t k, double y) { visit(first + k, y); });
 }
 
-// The mean of some evenly spaced rows. A column that is mostly zero keeps zero as its centre:
-// its mean is below its deviation already, and a sparse one stays sparse.
+// The median of some evenly spaced rows, which no outlier moves. A column that is mostly zero
+// keeps zero: its mean is below its deviation already, and a sparse one stays sparse.
 std::vector<double> guess_centre(const Design& design) {
     const std::size_t count = std::min(SAMPLE, design.rows());
-    std::vector<double> centre(design.columns());
-    std::vector<std::size_t> filled(design.columns());
+    std::vector<std::vector<double>> samples(design.columns());
     for (std::size_t i = 0; i < count; ++i)
         for_row(design, i * design.rows() / count, [&](std::size_t j, double x) {
-            centre[j] += x;
-            filled[j] += x != 0;
+            if (std::abs(x) > 0) samples[j].push_back(x);
         });
-    for (std::size_t j = 0; j < centre.size(); ++j)
-        centre[j] = 2 * filled[j] > count ? centre[j] / double(count) : 0.0;
+    std::vector<double> centre(design.columns());
+    for (std::size_t j = 0; j < centre.size(); ++j) {
+        auto& sample = samples[j];
+        if (2 * sample.size() <= count) continue;
+        const auto middle = sample.begin() + std::ptrdiff_t(sample.size() / 2);
+        std::nth_element(sample.begin(), middle, sample.end());
+        centre[j] = *middle;
+    }
     return centre;
 }
 

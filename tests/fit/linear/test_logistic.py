@@ -74,7 +74,7 @@ def test_unpenalised_probabilities_do_not_depend_on_units_or_origin(classes):
     )
 
 
-@pytest.mark.parametrize("outlier", [1e4, 1e9])
+@pytest.mark.parametrize("outlier", [1e4, 1e9, 1e11])
 def test_an_outlier_on_the_right_side_is_not_mistaken_for_separation(outlier):
     X, y, _ = noisy_classes(2)
     wanted = LogisticRegression(C=np.inf).fit(X, y)

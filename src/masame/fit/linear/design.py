@@ -98,7 +98,8 @@ def prepare(
 ) -> Design:
     """One pass for a dense table of ordinary numbers; two if it needs a census first."""
     tables = Blocks(rows, convert or _unchanged)
-    threads = thread_count(settings.n_jobs)
+    # Blocks elsewhere are already measured side by side, so each gets one thread by default.
+    threads = thread_count(settings.n_jobs or (None if isinstance(rows, Table) else 1))
     sparse = isinstance(rows, Table) and rows.is_sparse
     if not sparse and not any(column.is_category for column in rows.schema.columns):
         blocks = tables.then(partial(Block.of, coding=None, threads=threads))

@@ -48,20 +48,24 @@ class IterativeSolver:
     ) -> None:
         count = design.n_terms
         self.design, self.penalty, self.tolerance = design, penalty, max(tolerance, 1e-14)
-        self.most = most or 2 * count + 1000
+        self.most = most or min(2 * count + 1000, 10_000)
         self.centre = design.centred.centres[0, :count]
         squares = design.centred.totals[:count]
         self.varies = squares > (COLLINEAR * design.moments.sizes[:count]) ** 2
         self.scaling = self.varies / np.where(self.varies, squares + penalty, 1)
         self.sensitivity = np.sqrt(self.scaling)
-        self.contraction = min(100 * self.tolerance, 0.1)
+        self.converged = True
+
+    @property
+    def contraction(self) -> float:
+        """Zero ends refinement: where the first solve failed, more of the same would not help."""
+        return min(100 * self.tolerance, 0.1) * self.converged
 
     def start(self) -> Floats:
         count = self.design.n_terms
         measure = partial(_target_products, centres=self.design.centred.centres[0], count=count)
-        slopes, converged = self._solve_each(self.design.blocks.reduce(measure, add))
-        if not converged:
-            self.contraction = 0.0  # More of the same would not help.
+        slopes, self.converged = self._solve_each(self.design.blocks.reduce(measure, add))
+        if not self.converged:
             note(
                 f"The iterative solver for these {count:,} sparse terms did not converge in "
                 f"{self.most:,} steps, so the coefficients are approximate. A larger penalty "
@@ -73,15 +77,17 @@ class IterativeSolver:
         # A gradient of pure rounding need not be in the range of collinear terms.
         floor = EPSILON**1.5 * self.design.moments.sizes[self.design.n_terms :]
         real = np.linalg.norm(gradient * self.sensitivity, axis=1) > floor
-        return self._solve_each(gradient * real[:, None])[0]
+        return self._solve_each(gradient * real[:, None] * self.converged)[0]
 
     @cached_property
     def entangled(self) -> NDArray[np.bool_]:
         """Solving for the image of a random vector gives it back, but for its collinear part."""
         unit = self.sensitivity[0]
         probe = np.random.default_rng(0).normal(size=len(unit)) * unit
-        found, converged = self._solve(self._times(0, probe), 0)
-        return ~self.varies | (converged & (np.abs(found - probe) > 1e-4 * unit))
+        found, converged = self._solve(self._times(0, probe) * self.converged, 0)
+        return ~self.varies | (
+            (converged and self.converged) & (np.abs(found - probe) > 1e-4 * unit)
+        )
 
     def _solve_each(self, wanted: Floats) -> tuple[Floats, bool]:
         found = [self._solve(row, target) for target, row in enumerate(wanted)]

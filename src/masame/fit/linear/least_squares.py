@@ -96,5 +96,6 @@ def _iterated(design: Design, settings: LeastSquaresSettings) -> Model:
         )
     coding, moments = design.coding, design.moments
     solver = IterativeSolver(design, np.zeros((len(coding.target_scale), design.n_terms)))
+    solution = refine(design, solver)
     warn_of_collinearity(coding, moments, design.centred.totals, solver.entangled, settings.tol)
-    return assemble("least-squares", settings, coding, moments, refine(design, solver).high)
+    return assemble("least-squares", settings, coding, moments, solution.high)

@@ -32,41 +32,23 @@ class Problem:
 
     @classmethod
     def of(cls, design: Design, settings: LogisticSettings, classes: int) -> "Problem":
-        count, coding, moments = design.n_terms, design.coding, design.moments
-        penalty, factor = _penalty(design, settings), None
-        if not needs_iteration(design):
-            # The Hessian starts near a quarter of the cross-products.
-            factor = factorize(design, COLLINEAR, 4 * penalty if math.inf > settings.C else None)
-        if factor is not None and math.inf == settings.C:
-            warn_of_collinearity(
-                coding, moments, design.centred.totals, factor.entangled, COLLINEAR
-            )
-        centre = design.centred.centres[0]
-        if design.is_sparse:  # Only terms that are mostly filled can be centred for free.
-            centre = centre * (moments.centre != 0)
-        mixing = np.eye(classes - 1) - (classes > 2) / classes
-        varies = design.centred.totals > (COLLINEAR * moments.sizes) ** 2
-        objective = Objective(
-            design.blocks,
-            centre,
-            np.append(penalty, 0),
-            mixing,
-            None,
-            np.append(varies, settings.fit_intercept).astype(np.float64),
-            np.append(reach_of(design), 1),
-        )
-        if factor is None:
+        objective = _in_terms(design, settings, classes)
+        if needs_iteration(design):
             return cls(design, objective, None, None)
-        basis, mapping = factor.whitener * math.sqrt(moments.weight), None
-        if count > moments.rows or _is_ill_conditioned(design, factor):
-            mapping, basis = basis, np.eye(factor.rank)
+        moments, totals = design.moments, design.centred.totals
+        if math.inf > settings.C:  # The Hessian starts near a quarter of the cross-products.
+            factor = factorize(design, COLLINEAR, 4 * objective.penalty[:-1])
+        else:
+            factor = factorize(design, COLLINEAR)
+            warn_of_collinearity(design.coding, moments, totals, factor.entangled, COLLINEAR)
+        slopes, mapping = factor.whitener * math.sqrt(moments.weight), None
+        if design.n_terms > moments.rows or _is_ill_conditioned(design, factor):
+            mapping, slopes = slopes, np.eye(factor.rank)
             objective = _in_own_coordinates(objective, design, mapping)
-        if (classes - 1) * (len(basis) + 1) <= MOST_DIRECT_UNKNOWNS:
-            shift = (
-                (objective.centre - design.centred.centres[0]) if mapping is None else 0 * basis[0]
-            )
-            basis = np.block([[basis, np.zeros((len(basis), 1))], [shift @ basis, np.ones(1)]])
-            objective = replace(objective, basis=basis if settings.fit_intercept else basis[:, :-1])
+        if (classes - 1) * (len(slopes) + 1) <= MOST_DIRECT_UNKNOWNS:
+            basis = np.zeros((len(slopes) + 1, factor.rank + bool(settings.fit_intercept)))
+            basis[:-1, : factor.rank], basis[-1, factor.rank :] = slopes, 1
+            objective = replace(objective, basis=basis)
         return cls(design, objective, factor, mapping)
 
     def descend(self, totals: Floats, settings: LogisticSettings) -> Descent:
@@ -77,10 +59,8 @@ class Problem:
 
     def in_terms(self, theta: Floats) -> Floats:
         """Rows of slopes of the uncentred terms, then the intercept."""
-        if self.mapping is None:
-            slopes, centre = theta[:, :-1], self.objective.centre
-        else:
-            slopes, centre = theta[:, :-1] @ self.mapping.T, self.design.centred.centres[0]
+        slopes = theta[:, :-1] if self.mapping is None else theta[:, :-1] @ self.mapping.T
+        centre = self.design.moments.centre * self.objective.free[-1]
         return np.column_stack([slopes, theta[:, -1] - slopes @ centre])
 
     @property
@@ -93,7 +73,9 @@ class Problem:
         design, factor, basis = self.design, self.factor, self.objective.basis
         assert factor is not None and basis is not None
         coding, point, rank = design.coding, self.objective.at(theta), basis.shape[1]
-        covariance = np.linalg.pinv(self.objective.hessian(point), rcond=0, hermitian=True)
+        hessian = self.objective.hessian(point)
+        unit = 1 / np.sqrt(hessian.diagonal())
+        covariance = np.linalg.pinv(hessian * unit * unit[:, None], 0, True) * unit * unit[:, None]
         directions = np.roll(self.in_terms(basis.T), 1, axis=1)
         errors = []
         for k in range(len(theta)):
@@ -111,6 +93,20 @@ class Problem:
             geometry=geometry_of(coding, design.centred, factor),
             likelihood=Likelihood(-float(point.loss), null),
         )
+
+
+def _in_terms(design: Design, settings: LogisticSettings, classes: int) -> Objective:
+    """Centred on a typical row: an outlier moves the mean, but has no weight in the Hessian."""
+    varies = design.centred.totals > (COLLINEAR * design.moments.sizes) ** 2
+    return Objective(
+        blocks=design.blocks,
+        centre=design.moments.centre * settings.fit_intercept,
+        penalty=np.append(_penalty(design, settings), 0),
+        mixing=np.eye(classes - 1) - (classes > 2) / classes,
+        basis=None,
+        free=np.append(varies, settings.fit_intercept).astype(np.float64),
+        reach=np.append(reach_of(design), 1),
+    )
 
 
 def _penalty(design: Design, settings: LogisticSettings) -> Floats:
@@ -136,7 +132,7 @@ def reach_of(design: Design) -> Floats:
 
 
 def _is_ill_conditioned(design: Design, factor: Factor) -> bool:
-    """Whether cross-products, which square the condition number, would keep under 10 digits."""
+    """Whether cross-products, which square the condition number, would keep too few digits."""
     loss = factor.sensitivity**2 @ design.centred.totals
     return bool(loss * EPSILON > (1e-4 if design.is_sparse else 1e-10))
 
@@ -147,7 +143,7 @@ def _in_own_coordinates(objective: Objective, design: Design, mapping: Floats) -
     penalty[:-1, :-1] = mapping.T * objective.penalty[:-1] @ mapping
     return replace(
         objective,
-        blocks=design.blocks.then(partial(_mapped, centres=design.centred.centres, by=mapping)),
+        blocks=design.blocks.then(partial(_mapped, centres=objective.centre[None], by=mapping)),
         centre=np.zeros(rank),
         penalty=penalty,
         free=np.append(np.ones(rank), objective.free[-1]),

@@ -213,9 +213,9 @@ def _trusted_digits(factor: Factor, centred: Centred, theta: Floats, squares: Fl
     lever = np.sqrt(centred.inverse_weights + np.sum((centre[:count] @ factor.whitener) ** 2))
     error = noise * np.append(factor.sensitivity, lever)
     error[:, -1] += EPSILON / 2 * np.linalg.norm(slopes * centre[:count], axis=1)
-    # A coefficient that adds next to nothing to the fit has no digits to lose.
-    floor = 0.01 * np.sqrt(squares)[:, None] * np.append(factor.sensitivity, lever)
+    overall = (condition * noise[reach > 0, 0] / reach[reach > 0]).max(initial=EPSILON)
     matters = np.abs(theta) > 100 * error
-    each = error[matters] / np.maximum(np.abs(theta), floor)[matters]
-    overall = condition * noise[reach > 0, 0] / reach[reach > 0]
-    return -math.log10(max(each.max(initial=EPSILON), overall.max(initial=EPSILON)))
+    if overall < 1e-13:  # A coefficient near zero by chance is no sign of ill conditioning.
+        deviations = np.sqrt(squares)[:, None] * np.append(factor.sensitivity, lever)
+        theta = np.maximum(np.abs(theta), 0.01 * deviations)
+    return -math.log10((error[matters] / np.abs(theta[matters])).max(initial=overall))
