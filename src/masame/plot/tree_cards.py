@@ -1,19 +1,17 @@
 """What each box of a drawn tree says."""
 
-from dataclasses import replace
 
 import matplotlib as mpl
 import numpy as np
 
-from masame.model.equations import Equation
 from masame.model.wording import Wording
 from masame.plot.cards import LARGE, MEDIUM, SMALL, Card, Chart, Line
+from masame.plot.equation_lines import equation_lines
 from masame.plot.rows import Rows
 from masame.plot.style import MUTED, RULE, VALUES, blend, class_colour, shortened, typeset, wrapped
 from masame.plot.tree_histograms import histogram
 
 _MIX_HEIGHT = 6.0
-_EQUATION_WIDTH, _MOST_EQUATIONS, _MOST_PARTS = 78, 3, 30
 
 
 def edge_card(condition: str, colour: str) -> Card:
@@ -43,7 +41,7 @@ def tip_card(wording: Wording, node: int, hidden_leaves: int, sideways: bool) ->
     if wording.has_equation(node):
         mean = shares if model.schema.is_classification else f"mean {answer}"
         head = [Line(f"{size} · {mean}", SMALL, MUTED)]
-        foot = [Line(line) for line in _equation_lines(wording, node)]
+        foot = [Line(line) for line in equation_lines(wording, node)]
         look["fill"] = blend(colour, "white", 0.93)
         return Card(head, mix, foot, look["fill"], look["border"], centred=False)
     head = [Line(shortened(answer, 32), LARGE)]
@@ -78,29 +76,3 @@ def _class_mix(wording: Wording, node: int) -> Chart | None:
         (starts[k], 0.0, shares[k], 1.0, class_colour(k)) for k in np.flatnonzero(shares).tolist()
     ]
     return Chart(bars, _MIX_HEIGHT, 54)
-
-
-def _equation_lines(wording: Wording, node: int) -> list[str]:
-    """With many classes, only the equation of the leaf's commonest fits on a page."""
-    equations = wording.equations(node)
-    if len(equations) <= _MOST_EQUATIONS:
-        return [line for equation in equations for line in _broken(equation)]
-    shares = wording.model.nodes.value[node]
-    first = int(shares.argmax()) if wording.model.schema.is_classification else 0
-    return [*_broken(equations[first]), f"and {len(equations) - 1} more equations"]
-
-
-def equation_of_largest(equation: Equation, most: int) -> Equation:
-    """Only that many terms, still in their order."""
-    largest = sorted(range(len(equation.parts)), key=lambda k: -equation.parts[k].size)[:most]
-    return replace(equation, parts=[equation.parts[k] for k in sorted(largest)])
-
-
-def _broken(equation: Equation) -> list[str]:
-    parts = equation_of_largest(equation, _MOST_PARTS).parts
-    pieces = [f"{shortened(equation.name, 44)} = {typeset(equation.intercept)}"]
-    pieces += [f"{part.sign.replace('-', '−')} {shortened(part.text, 72)}" for part in parts]
-    if rest := len(equation.parts) - len(parts):
-        pieces.append(f"+ {rest:,} smaller terms")
-    first, *others = wrapped(pieces, _EQUATION_WIDTH)
-    return [first, *(f"    {line}" for line in others)]

@@ -13,6 +13,7 @@ from masame.model.nodes import LEAF, Nodes
 from masame.model.wording import Wording
 from masame.plot.canvas import LEADING, Canvas, text_width
 from masame.plot.cards import MEDIUM, Card
+from masame.plot.equation_lines import FOOTNOTE, WORDS
 from masame.plot.rows import Rows, read_model, read_rows, thinned
 from masame.plot.style import ACCENT, INK, MUTED, PALETTE, blend, class_colour, shortened
 from masame.plot.tree_cards import edge_card, split_card, tip_card
@@ -116,7 +117,7 @@ class _Drawing:
 
     @classmethod
     def of(cls, model: Model, shown: list[int], path: list[int], rows: Rows | None) -> "_Drawing":
-        nodes, wording = model.nodes, Wording(model, most_levels=_MOST_LEVELS_NAMED)
+        nodes, wording = model.nodes, Wording(model, WORDS, _MOST_LEVELS_NAMED)
         splits = sorted(set(nodes.parent[shown[1:]].tolist()))
         tips = sorted(set(shown) - set(splits))
         sideways = len(tips) > _MOST_TIPS_UPRIGHT or any(map(wording.has_equation, tips))
@@ -182,12 +183,13 @@ class _Drawing:
         outputs = self.model.schema.outputs
         classes = outputs[0].classes if len(outputs) == 1 else ()
         entries: list[tuple[str, str | None]] = []
-        if len(outputs) > 1 or outputs[0].name != "y":
-            names = shortened(", ".join(output.name for output in outputs), 70)
-            if classes or not len(self.model.terms):
-                entries.append((f"{names}:" if classes else f"Leaves give {names}.", None))
+        names = shortened(", ".join(output.name for output in outputs), 70)
+        if names != "y" and (classes or not len(self.model.terms)):
+            entries.append((f"{names}:" if classes else f"Leaves give {names}.", None))
         if len(classes) <= 3 * len(PALETTE):
             entries += [(shortened(name, 30), class_colour(k)) for k, name in enumerate(classes)]
+        if np.isfinite(self.model.terms.low).any():
+            entries.append((FOOTNOTE, None))
         placed, x, y = [], 0.0, 0.0
         for text, colour in entries:
             swatch, own = 11.0 * bool(colour), text_width(text, MEDIUM)

@@ -1,4 +1,4 @@
-"""The Japanese characters of one page as a small font, for a reader's machine that has none."""
+"""The Japanese characters of one page as a small font, since a reader's machine may have none."""
 
 import base64
 import io

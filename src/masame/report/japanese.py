@@ -92,8 +92,8 @@ PHRASES = {
     "reference level": "基準の水準",
     "not used by the model": "このモデルでは未使用",
     "in seconds": "単位は秒",
-    "{} lies beyond what this leaf saw, so the equation reads it as {}.": (
-        "「{}」はこの葉が学習した範囲の外なので、式では {} として計算します。"
+    "{} lies beyond the range of its term, so the equation reads it as {}.": (
+        "「{}」は項の有効範囲の外なので、式では {} として計算します。"
     ),
     "{} lies outside the training range, so treat this with care.": (
         "「{}」は学習データの範囲の外です。予測の扱いに注意してください。"

@@ -7,6 +7,8 @@ from typing import Any
 import jinja2
 
 from masame.model.spelling import ENGLISH, JAPANESE, Words
+from masame.plot.equation_lines import term_text
+from masame.plot.style import typeset
 from masame.report.japanese import PHRASES
 
 
@@ -32,10 +34,12 @@ LANGUAGES = {"en": Language("en", ENGLISH, " "), "ja": Language("ja", JAPANESE, 
 
 @cache
 def environment() -> jinja2.Environment:
-    return jinja2.Environment(
+    found = jinja2.Environment(
         loader=jinja2.PackageLoader("masame.report", "assets"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    found.filters |= {"typeset": typeset, "term_text": term_text}
+    return found

@@ -9,8 +9,8 @@ from masame.model.equations import Equation
 from masame.model.model import Model
 from masame.model.nodes import LEAF, Nodes
 from masame.model.wording import Wording
+from masame.plot.equation_lines import equation_of_largest
 from masame.plot.style import Say, class_colour, typeset
-from masame.plot.tree_cards import equation_of_largest
 from masame.plot.tree_layout import leaf_spans
 from masame.report.language import Language
 

@@ -89,7 +89,9 @@ def packed(model: Model, typical: Floats, language: Language) -> str:
             "given": say("(this row: {})", "{0}"),
             "intercept": say("intercept"),
             "held": say(
-                "{} lies beyond what this leaf saw, so the equation reads it as {}.", "{0}", "{1}"
+                "{} lies beyond the range of its term, so the equation reads it as {}.",
+                "{0}",
+                "{1}",
             ),
             "outside": say("{} lies outside the training range, so treat this with care.", "{0}"),
             "unreadable": say("{} cannot be read. Correct it, or leave it empty.", "{0}"),

@@ -125,8 +125,11 @@ function showClasses(model, scores) {
   }
 }
 
+// A leaf repeats its equations from the outline. A linear model shows what each column adds.
 function showTerms(model, leaf, { scores, added }) {
-  if (added.size === 0 || added.size > 40 || scores.length > 1) return;
+  for (const equation of document.querySelectorAll(`[data-node="${leaf}"] > .equation`))
+    byId("equations").append(equation.cloneNode(true));
+  if (document.querySelector(".tree") || added.size > 40 || scores.length > 1) return;
   byId("terms").append(
     tableRow(say(model, "intercept"), numberText(model.terms.intercept[leaf][0])),
     ...[...added].map(([j, x]) => tableRow(model.columns[j].name, (x < 0 ? "" : "+") + numberText(x))),
@@ -144,7 +147,7 @@ function cautionsFor(model, row, held) {
 }
 
 function clearAnswer() {
-  for (const id of ["prediction", "shares", "path", "terms", "cautions"]) byId(id).replaceChildren();
+  for (const id of ["prediction", "shares", "path", "equations", "terms", "cautions"]) byId(id).replaceChildren();
   for (const key of ["value", "probabilities", "leaf"]) delete byId("prediction").dataset[key];
   for (const node of document.querySelectorAll(".on-path")) node.classList.remove("on-path");
 }
@@ -201,14 +204,5 @@ async function startTrial() {
   form.dataset.ready = "true";
 }
 
-// Chromium leaves empty boxes in text that it laid out while its fallback font was loading.
-async function startFont() {
-  for (const font of document.fonts) {
-    await font.load();
-    document.body.style.setProperty("--fallback", 'sans-serif, "Embedded Japanese"');
-  }
-}
-
-startFont();
 startFolding();
 startTrial();

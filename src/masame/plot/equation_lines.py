@@ -1,0 +1,65 @@
+"""A leaf's equations, broken into lines that fit a box."""
+
+import re
+from dataclasses import replace
+
+from masame.model.equations import Equation, Part
+from masame.model.spelling import ENGLISH
+from masame.model.wording import Wording
+from masame.plot.style import shortened, typeset, wrapped
+
+# With these words, a part's note starts with the two ends of its range.
+WORDS = replace(ENGLISH, held="{}\t{}\t")
+FOOTNOTE = "A slope applies over its range in brackets. No term changes beyond what its leaf saw."
+
+_WIDTH, _MOST_EQUATIONS, _MOST_PARTS = 78, 3, 40
+
+
+def equation_lines(wording: Wording, node: int) -> list[str]:
+    """With many classes, only the equation of the leaf's commonest fits on a page."""
+    equations = wording.equations(node)
+    if len(equations) <= _MOST_EQUATIONS:
+        return [line for equation in equations for line in _broken(equation)]
+    shares = wording.model.nodes.value[node]
+    first = int(shares.argmax()) if wording.model.schema.is_classification else 0
+    return [*_broken(equations[first]), f"and {len(equations) - 1} more equations"]
+
+
+def equation_of_largest(equation: Equation, most: int) -> Equation:
+    """Only that many terms, still in their order."""
+    largest = sorted(range(len(equation.parts)), key=lambda k: -equation.parts[k].size)[:most]
+    return replace(equation, parts=[equation.parts[k] for k in sorted(largest)])
+
+
+def term_text(part: Part) -> str:
+    amount, rest = re.split(r"(?![\d.e+-])", part.text, maxsplit=1)
+    return f"{part.sign.replace('-', '−')} {typeset(amount)}{rest}"
+
+
+def _broken(equation: Equation) -> list[str]:
+    """Plain terms run on. A column whose slope bends gets a line of its own."""
+    parts = equation_of_largest(equation, _MOST_PARTS).parts
+    slopes: dict[int, list[Part]] = {}
+    for part in parts:
+        if "\t" in part.note:
+            slopes.setdefault(part.column, []).append(part)
+    bent = [own for own in slopes.values() if len(own) > 1 or "× (" in own[0].text]
+    plain = [part for part in parts if not any(part in own for own in bent)]
+    pieces = [f"{shortened(equation.name, 44)} = {typeset(equation.intercept)}"]
+    lines = wrapped(pieces + [shortened(term_text(part), 72) for part in plain], _WIDTH)
+    lines += [line for own in bent for line in wrapped(_stretches(own), _WIDTH + 26)]
+    if rest := len(equation.parts) - len(parts):
+        lines.append(f"+ {rest:,} smaller terms")
+    return [lines[0], *(f"    {line}" for line in lines[1:])]
+
+
+def _stretches(parts: list[Part]) -> list[str]:
+    """`+ 2 × area (10 to 50),` `then −1 (to 80)`: each slope takes over from the last."""
+    pieces, reached = [], None
+    for part in parts:
+        low, high = map(typeset, part.note.split("\t")[:2])
+        sign, amount, _ = term_text(part).split(" ", 2)
+        text = shortened(term_text(part), 72) if reached is None else f"then {sign}{amount}"
+        pieces.append(f"{text} (to {high})," if low == reached else f"{text} ({low} to {high}),")
+        reached = high
+    return [*pieces[:-1], pieces[-1].removesuffix(",")]

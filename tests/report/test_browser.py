@@ -1,0 +1,152 @@
+"""The page in a real browser."""
+
+import datetime as dt
+import json
+import shutil
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import masame
+
+HOSTILE = "</script><img src=x onerror=alert(1)>"
+DAY = dt.date(2024, 1, 1)
+
+
+def table(rows, seed):
+    random = np.random.default_rng(seed)
+    frame = pl.DataFrame(
+        {
+            HOSTILE: random.normal(size=rows).round(2),
+            "地区": random.choice(["港区", f"{HOSTILE} {{{{7*7}}}}", '"><b>'], rows),
+            "day": [DAY + dt.timedelta(int(days)) for days in random.integers(0, 99, rows)],
+            "is_new": random.random(rows) < 0.5,
+        }
+    )
+    x, days = frame[HOSTILE].to_numpy(), frame["day"].to_physical().to_numpy() - 19770
+    y = np.where(frame["地区"] == "港区", 4 * x, -2 * x + days / 9) + 3 * frame["is_new"].to_numpy()
+    gaps = [pl.when(pl.Series(random.random(rows) > 0.08)).then(column) for column in frame]
+    return frame.select(gaps), pl.Series(HOSTILE + "!", y + random.normal(size=rows) / 2)
+
+
+X, Y = table(400, 0)
+TWO = pl.Series(HOSTILE + "!", np.where(Y > 1, HOSTILE, "no"))
+THREE = np.digitize(Y, [-1, 3])
+MODELS = {
+    "tree": (lambda: masame.DecisionTreeRegressor(), Y),
+    "class tree": (lambda: masame.DecisionTreeClassifier(max_depth=4), TWO),
+    "linear": (lambda: masame.LinearRegression(missing="mean"), Y),
+    "softmax": (lambda: masame.LogisticRegression(missing="mean"), THREE),
+    "linear tree": (lambda: masame.LinearTreeRegressor(), Y),
+    "logistic tree": (lambda: masame.LinearTreeClassifier(), TWO),
+}
+
+# Setting every field in one call is many times quicker than typing into each.
+FILL = """(texts) => {
+  const form = document.getElementById("row");
+  [...form.elements].forEach((field, k) => {
+    const options = [...(field.options ?? [])];
+    const option = options.find((o) => o.text === texts[k]) ?? options.at(-1);
+    field.value = option && texts[k] ? option.value : texts[k];
+  });
+  form.dispatchEvent(new Event("input"));
+  const output = document.getElementById("prediction");
+  const steps = document.querySelectorAll("#path li").length;
+  return { ...output.dataset, text: output.textContent, steps };
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser(program_absent):
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        program_absent("Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a model's report on a phone. Any request, message or dialog fails the test."""
+    page, events, path = browser.new_page(), [], tmp_path / "report.html"
+    page.set_viewport_size({"width": 360, "height": 740})
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda found: events.append(str(found)))
+    page.on("request", lambda request: events.append(request.url))
+
+    def open_report(model, X, y, **options):
+        masame.write_report(model, X, y, path, cv=2, **options)
+        page.goto(path.as_uri())
+        page.wait_for_selector("#row[data-ready]", state="attached")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        return page
+
+    yield open_report
+    page.close()
+    assert [event for event in events if not event.startswith("data:")] == [path.as_uri()]
+
+
+def new_rows(model):
+    """Gaps, unseen levels, wild values, and thresholds with their neighbouring floats."""
+    rows = table(40, 1)[0]
+    nodes = model.model_.nodes
+    cuts = nodes.threshold[(nodes.feature == 0) & np.isfinite(nodes.threshold)][:8]
+    edges = [*cuts, *np.nextafter(cuts, np.inf), 1e6, -1e6]
+    x = pl.Series(HOSTILE, [*edges, *rows[HOSTILE][len(edges) :]], dtype=pl.Float64, strict=False)
+    return rows.with_columns(x, rows["地区"].clone().scatter(range(0, 40, 5), "北区"))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_row_gets_the_leaf_and_prediction_that_python_gives(name, visit):
+    make, y = MODELS[name]
+    model = make().fit(X, y)
+    page, rows = visit(model, X, y), new_rows(model)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", masame.MasameWarning)
+        predicted, explained = model.predict(rows), model.explain(rows)
+        shares = model.predict_proba(rows) if y is not Y else None
+    for k, row in enumerate(rows.iter_rows()):
+        shown = page.evaluate(FILL, ["" if cell is None else str(cell) for cell in row])
+        assert int(shown["leaf"]) == explained[k].leaf
+        assert shown["steps"] == model.model_.nodes.depth[explained[k].leaf]
+        if shares is None:
+            assert float(shown["value"]) == pytest.approx(predicted[k], rel=1e-12, abs=1e-11)
+            assert float(shown["text"].replace(",", "")) == pytest.approx(predicted[k], rel=1e-5)
+        else:
+            assert shown["text"] == str(predicted[k])
+            assert json.loads(shown["probabilities"]) == pytest.approx(shares[k], abs=1e-11)
+    assert HOSTILE in page.inner_text("#row")
+    assert page.locator("img:not([src^='data:image/png']), b").count() == 0
+
+
+def test_branches_fold_by_click_and_unfold_for_printing(visit):
+    page = visit(masame.DecisionTreeClassifier(max_depth=2).fit(X, TWO), X, TWO, lang="ja")
+    visible = page.locator(".leaf:visible")
+    assert visible.count() == 4
+    page.locator("summary").nth(1).click()
+    assert visible.count() == 2
+    page.click("#fold")
+    assert visible.count() == 0
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert visible.count() == 4
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert visible.count() == 0
+    page.click("#unfold")
+    assert visible.count() == 4
+
+
+def test_typing_is_read_as_people_type_and_a_bad_cell_is_named(visit):
+    x, y = np.arange(0.0, 4000, 100)[:, None], np.arange(40) * 200.0
+    page = visit(masame.LinearRegression().fit(x, y), x, y, feature_names=["面積"])
+    for typed, prediction, caution in [
+        ("１，２５０", "2,500", ""),
+        ("−5", "-10", "面積 lies outside"),
+        ("1,5", "", "面積 cannot be read"),
+        ("", "", "needs a value for 面積"),
+    ]:
+        page.fill("#row input", typed)
+        assert page.text_content("#prediction") == prediction
+        assert caution in page.text_content("#cautions")

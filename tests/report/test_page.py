@@ -1,0 +1,133 @@
+import ast
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import tree
+from sklearn.model_selection import KFold, cross_val_predict
+
+import masame
+from masame.fit.comparison import compare_table
+from masame.fit.learners import ConstantSettings
+from masame.fit.roles import table_from_frame
+from masame.fit.tree import TreeSettings
+from masame.report.japanese import PHRASES
+from masame.report.page import write_table_report
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(200, 3))
+NOISE = RANDOM.normal(size=200)
+
+
+@pytest.fixture
+def report(tmp_path):
+    def write(model, X, y, **options):
+        masame.write_report(model, X, y, tmp_path / "report.html", **{"cv": 2} | options)
+        page = (tmp_path / "report.html").read_text("utf-8")
+        body = re.sub(r"(?s)<(script|style).*?</\1>", "", page)
+        return html.unescape(re.sub(r"<[^>]*>", " ", body))
+
+    return write
+
+
+def test_the_verdict_is_held_out_even_where_training_is_perfect(report):
+    x, folds = X[:, :1], KFold(3)
+    text = report(masame.DecisionTreeRegressor().fit(x, NOISE), x, NOISE, cv=folds)
+    held_out = cross_val_predict(tree.DecisionTreeRegressor(), x, NOISE, cv=folds)
+    assert f"off by {np.abs(held_out - NOISE).mean():.2f} on average" in text
+    assert "worse than guessing" in text
+    assert re.findall(r"(?m)^ (\d)\. [A-Z]", text) == list("12345")
+    assert all(name in text for name in ("constant guess", "linear model", "linear tree"))
+
+
+def test_a_perfect_score_on_few_rows_still_has_an_interval(report):
+    x, y = np.arange(20.0)[:, None] % 2, np.arange(20) % 2
+    assert "100.0% of the time (95% interval 83.9% to 100.0%)" in report(
+        masame.DecisionTreeClassifier().fit(x, y), x, y
+    )
+
+
+def test_the_coefficient_table_names_each_reference_level(report):
+    frame = pl.DataFrame({"city": ["b", "b", "a", "c"] * 50, "x": X[:, 0]})
+    text = report(masame.LinearRegression().fit(frame, NOISE), frame, NOISE)
+    assert re.search(r"city = b\s+0\s+reference level", text)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        masame.DecisionTreeClassifier(max_depth=2, class_weight={False: 1, True: 2}),
+        masame.LogisticRegression(C=np.inf),
+        masame.RidgeCV(),
+        masame.LinearTreeRegressor(max_leaves=2),
+    ],
+)
+def test_the_printed_code_writes_the_same_page_again(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    y, names = X[:, 0] + NOISE > 0, {"group": np.arange(200) // 4}
+    masame.write_report(model.fit(X, y), X, y, "first.html", cv=2, **names)
+    first = Path("first.html").read_text("utf-8")
+    exec(
+        html.unescape(re.search('(?s)id="command">(.*?)</pre>', first)[1]), {"X": X, "y": y} | names
+    )
+    assert Path("report.html").read_text("utf-8") == first
+
+
+def test_the_japanese_page_has_no_english_sentence(report):
+    y = pl.Series("等級", np.where(X[:, 0] > 0, "上", "並"))
+    frame = pl.DataFrame(X, schema=["面積", "距離", "築年数"])
+    text = report(masame.DecisionTreeClassifier().fit(frame, y), frame, y, lang="ja")
+    assert set(re.findall("[A-Za-z]{2,}", text.split("再現する方法")[0])) <= {
+        "Brier",
+        "AUC",
+        "JavaScript",
+    }
+
+
+def test_every_phrase_has_its_japanese_and_no_other_is_kept():
+    used, package = set(), Path(masame.__file__).parent
+    for path in [*package.glob("plot/*.py"), *package.glob("report/**/*.*")]:
+        if path.suffix == ".html":
+            used |= set(re.findall(r'say\("([^"]*)"', path.read_text("utf-8")))
+        elif path.suffix == ".py":
+            calls = [n for n in ast.walk(ast.parse(path.read_bytes())) if isinstance(n, ast.Call)]
+            used |= {c.args[0].value for c in calls if ast.unparse(c.func).endswith("say")}
+    assert used == set(PHRASES)
+    assert all(english.count("{") == ours.count("{") for english, ours in PHRASES.items())
+
+
+def test_an_unpruned_tree_of_a_real_table_stays_under_two_megabytes(shared_data, tmp_path):
+    frame = pl.read_csv(shared_data / "california_housing.csv")
+    table = table_from_frame(frame, "MedHouseVal")
+    found = compare_table(table, {"constant": ConstantSettings(), "tree": TreeSettings()}, cv=2)
+    write_table_report(
+        found.models["tree"], table, tmp_path / "r.html", comparison=found, lang="ja"
+    )
+    assert found.models["tree"].n_leaves > 15_000
+    assert (tmp_path / "r.html").stat().st_size < 2_000_000
+
+
+def test_forgotten_weights_are_pointed_out(report):
+    model = masame.LinearRegression().fit(X, NOISE, sample_weight=np.arange(200))
+    with pytest.warns(masame.MasameWarning, match="Pass sample_weight"):
+        assert "validated without" in report(model, X, NOISE)
+
+
+def test_a_refusal_leaves_no_file(report, tmp_path):
+    model = masame.LinearRegression().fit(X, NOISE)
+    with pytest.raises(ValueError, match='lang must be "en" or "ja"'):
+        report(model, X, NOISE, lang="fr")
+    with pytest.raises(ValueError, match="too few rows"):
+        report(model, X[:1], NOISE[:1])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_notebook_shows_the_tree_or_equation_once_fitted():
+    frame = pl.DataFrame({"<b>x": [1.0, 2, 3, 4]})
+    stump, line = masame.DecisionTreeClassifier(), masame.LinearRegression()
+    assert "sk-" in stump._repr_mimebundle_()["text/html"]
+    assert "&lt;b&gt;x ≤ 2" in stump.fit(frame, list("aabb"))._repr_mimebundle_()["text/html"]
+    assert "+ 2 × &lt;b&gt;x" in line.fit(frame, [3, 5, 7, 9]).model_._repr_html_()
