@@ -54,6 +54,14 @@ def test_nothing_overlaps_or_leaves_the_page(model, target, size, penguins, text
         assert all(ax.figure.bbox.contains(*p) for p in text.get_window_extent().corners())
 
 
+@pytest.mark.parametrize("dpi", [60, 90, 150])
+def test_a_long_line_stays_inside_its_box_at_any_resolution(dpi, texts_of):
+    ax = plot.tree(masame.LinearRegression().fit(IRIS.data[:, 1:], IRIS.data[:, 0]))
+    ax.figure.set_dpi(dpi)
+    right = max(text.get_window_extent().x1 for text in texts_of(ax) if text in ax.texts)
+    assert right < boxes_of(ax)[0].get_window_extent().x1
+
+
 def test_edges_say_their_condition_and_where_gaps_go(texts_of):
     X = pl.DataFrame({"age": [1.0, 2.0, None, 8.0, 9.0]})
     model = masame.DecisionTreeClassifier().fit(X, ["a", "a", "b", "b", "b"])

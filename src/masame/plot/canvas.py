@@ -15,8 +15,10 @@ from masame.plot.style import INK, axes_or_new, families, plain
 
 LEADING = 1.38
 _MARGIN = 6.0
-# Glyphs snap to whole pixels, which can make a line this much wider than its outline.
+# Glyphs snap to whole pixels, which widens a line. This much is allowed for, and a line that
+# still does not fit is drawn a little smaller.
 _HINTING = 1.04
+_SHRINKS = (1, 0.97, 0.93, 0.87)
 
 # Left, top, width, height and colour.
 Bar = tuple[float, float, float, float, Any]
@@ -43,7 +45,12 @@ class _SheetText(Text):
     size_on_sheet = 1.0
 
     def draw(self, renderer: Any) -> None:
-        self.set_fontsize(max(self.size_on_sheet * _zoom(self.axes), 1))
+        zoom, size = _zoom(self.axes), self.size_on_sheet
+        room = renderer.points_to_pixels(zoom * text_width(self.get_text(), size))
+        for share in _SHRINKS:
+            self.set_fontsize(max(share * size * zoom, 1))
+            if self.get_window_extent(renderer).width <= room + 2:
+                break
         super().draw(renderer)
 
 

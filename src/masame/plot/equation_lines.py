@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from masame.model.effects import effects_of
 from masame.model.equations import Equation, Part
 from masame.model.spelling import ENGLISH
 from masame.model.wording import Wording
@@ -13,16 +14,17 @@ WORDS = replace(ENGLISH, held="{}\t{}\t")
 FOOTNOTE = "A slope applies over its range in brackets. No term changes beyond what its leaf saw."
 
 _WIDTH, _MOST_EQUATIONS, _MOST_PARTS = 78, 3, 40
+_NEARLY_ALL = 0.9
 
 
 def equation_lines(wording: Wording, node: int) -> list[str]:
     """With many classes, only the equation of the leaf's commonest fits on a page."""
-    equations = wording.equations(node)
+    equations, narrow = wording.equations(node), _partly_flat(wording, node)
     if len(equations) <= _MOST_EQUATIONS:
-        return [line for equation in equations for line in _broken(equation)]
+        return [line for equation in equations for line in _broken(equation, narrow)]
     shares = wording.model.nodes.value[node]
     first = int(shares.argmax()) if wording.model.schema.is_classification else 0
-    return [*_broken(equations[first]), f"and {len(equations) - 1} more equations"]
+    return [*_broken(equations[first], narrow), f"and {len(equations) - 1} more equations"]
 
 
 def equation_of_largest(equation: Equation, most: int) -> Equation:
@@ -36,17 +38,36 @@ def term_text(part: Part) -> str:
     return f"{part.sign.replace('-', '−')} {typeset(amount)}{rest}"
 
 
-def _broken(equation: Equation) -> list[str]:
+def _partly_flat(wording: Wording, node: int) -> set[int]:
+    """The columns whose slopes cover clearly less than the values that can reach this leaf."""
+    found, conditions = set(), wording.conditions(node)
+    for effect in effects_of(wording.model.terms, node):
+        column, condition = (
+            wording.model.schema.columns[effect.column],
+            conditions.get(effect.column),
+        )
+        low = condition.low.above if condition and condition.low else column.low
+        high = condition.high.below if condition and condition.high else column.high
+        if low is not None and high is not None:
+            covered = (effect.highs - effect.lows).sum()
+            found |= {effect.column} if covered < _NEARLY_ALL * (high - low) else set()
+    return found
+
+
+def _broken(equation: Equation, narrow: set[int]) -> list[str]:
     """Plain terms run on. A column whose slope bends gets a line of its own."""
     parts = equation_of_largest(equation, _MOST_PARTS).parts
     slopes: dict[int, list[Part]] = {}
     for part in parts:
         if "\t" in part.note:
             slopes.setdefault(part.column, []).append(part)
-    bent = [own for own in slopes.values() if len(own) > 1 or "× (" in own[0].text]
+    bent = [own for own in slopes.values() if len(own) > 1]
     plain = [part for part in parts if not any(part in own for own in bent)]
     pieces = [f"{shortened(equation.name, 44)} = {typeset(equation.intercept)}"]
-    lines = wrapped(pieces + [shortened(term_text(part), 72) for part in plain], _WIDTH)
+    for part in plain:
+        is_ranged = part.column in narrow and "\t" in part.note
+        pieces += _stretches([part]) if is_ranged else [shortened(term_text(part), 72)]
+    lines = wrapped(pieces, _WIDTH)
     lines += [line for own in bent for line in wrapped(_stretches(own), _WIDTH + 26)]
     if rest := len(equation.parts) - len(parts):
         lines.append(f"+ {rest:,} smaller terms")

@@ -1,5 +1,6 @@
 """A column along an axis, and its rows as points."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from masame.data.cells import Floats
 from masame.data.schema import Column
+from masame.model.spelling import value_text
 from masame.plot.style import INK, MUTED, class_colour, class_marker, name_ticks, plain, shortened
 
 _MOST_LEVEL_TICKS = 30
+_CLOCK_STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 # This many rows on so few whole numbers would hide one another.
 _CROWD, _FEW_NUMBERS = 300, 20
 
@@ -75,14 +78,18 @@ class Scale:
             ticks = np.array(locator.tick_values(*moments))
             ticks = ticks[(ticks >= self.low + shift) & (ticks <= self.high + shift)]
             name_ticks(axis, (ticks - shift).tolist(), _date_texts(dates.num2date(ticks)))
-        elif self.column.kind == "time":
-            axis.set_major_formatter(lambda x, _: f"{x // 3600:02.0f}:{x % 3600 // 60:02.0f}")
-            if self.high - self.low > 3 * 3600:
-                hours = np.ceil((self.high - self.low) / 3600 / most_ticks)
-                axis.set_major_locator(ticker.MultipleLocator(3600 * hours))
+        elif self.column.kind in ("time", "duration") and (step := self._clock_step(most_ticks)):
+            seconds = np.arange(np.ceil(self.low / step) * step, self.high, step).tolist()
+            name_ticks(axis, seconds, [value_text(self.column, x) for x in seconds])
         else:
             plain_numbers(axis, most_ticks)
             axis.get_major_locator().set_params(integer=self.is_coarse)
+
+    def _clock_step(self, most_ticks: int) -> int:
+        """Round seconds between ticks, or 0 where the whole axis is too short for a clock."""
+        span = self.high - self.low
+        days = 86_400 * math.ceil(span / most_ticks / 86_400)
+        return next((s for s in _CLOCK_STEPS if span <= s * most_ticks), days) if span > 2 else 0
 
 
 def _date_texts(moments: list[Any]) -> list[str]:

@@ -1,11 +1,12 @@
 """A model drawn as its tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from masame.data.sources import as_frame, is_sparse
 from masame.model.model import Model, as_model
@@ -95,6 +96,16 @@ def _shown(nodes: Nodes, max_depth: Any, path: list[int]) -> list[int]:
     return sorted([0, *nodes.left[opened].tolist(), *nodes.right[opened].tolist()])
 
 
+def _with_short_levels(model: Model) -> Model:
+    columns = tuple(
+        structs.replace(
+            c, levels=tuple(shortened(x, 26) if isinstance(x, str) else x for x in c.levels)
+        )
+        for c in model.schema.columns
+    )
+    return replace(model, schema=structs.replace(model.schema, columns=columns))
+
+
 def _rows_at(model: Model, splits: list[int], rows: Rows) -> dict[int, Rows]:
     rows = rows.take(thinned(len(rows), _MOST_ROWS_COUNTED))
     first, count = leaf_spans(model.nodes)
@@ -117,7 +128,7 @@ class _Drawing:
 
     @classmethod
     def of(cls, model: Model, shown: list[int], path: list[int], rows: Rows | None) -> "_Drawing":
-        nodes, wording = model.nodes, Wording(model, WORDS, _MOST_LEVELS_NAMED)
+        nodes, wording = model.nodes, Wording(_with_short_levels(model), WORDS, _MOST_LEVELS_NAMED)
         splits = sorted(set(nodes.parent[shown[1:]].tolist()))
         tips = sorted(set(shown) - set(splits))
         sideways = len(tips) > _MOST_TIPS_UPRIGHT or any(map(wording.has_equation, tips))

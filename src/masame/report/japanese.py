@@ -52,8 +52,8 @@ PHRASES = {
     "coefficient is its difference from the reference level.": (
         "切片に、各列の値と係数の積を足していきます。カテゴリの係数は、基準の水準との差を表します。"
     ),
-    "An equation holds each input within the range that its leaf saw.": (
-        "式に入れる値は、その葉が学習時に見た範囲に収めます。"
+    "Each term reads its input as held within the range beside it.": (
+        "各項では、入力を横に示した範囲に収めてから計算します。"
     ),
     "Log-odds above 0 mean a probability above one half.": (
         "対数オッズが 0 より大きければ、確率は 50% を超えます。"

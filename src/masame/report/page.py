@@ -180,7 +180,7 @@ def _guide(model: Model, outline: Outline | None, say: Say) -> list[str]:
         )
         found.append(say("Counts and shares here describe the training rows."))
     if outline and len(model.terms):
-        found.append(say("An equation holds each input within the range that its leaf saw."))
+        found.append(say("Each term reads its input as held within the range beside it."))
     if model.link == "logistic":
         found.append(say("Log-odds above 0 mean a probability above one half."))
     elif model.link == "softmax":
