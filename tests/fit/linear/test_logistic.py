@@ -1,9 +1,12 @@
 import math
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, sparse
 from sklearn import datasets, linear_model
 
 from masame import LogisticRegression, MasameWarning
@@ -106,6 +109,20 @@ def test_one_pure_level_is_separation_by_that_column_alone(classes):
     np.testing.assert_allclose(found.terms.coefficient, wanted.terms.coefficient)
 
 
+@given(st.integers(0, 10**6), st.sampled_from([12, 30, 80]), st.integers(2, 3))
+def test_separation_is_reported_when_a_linear_program_finds_it(seed, rows, classes):
+    random = np.random.default_rng(seed)
+    X = np.column_stack([random.normal(size=(rows, 2)), np.arange(rows) < 5, np.ones(rows)])
+    y = (X @ random.normal(size=(4, classes)) + random.gumbel(size=(rows, classes))).argmax(axis=1)
+    y[-classes:], one_hot = range(classes), np.eye(classes)
+    # Separation is a direction that lowers no row's margin over any class, and raises some.
+    margins = np.einsum("ilk,ij->ilkj", one_hot[y][:, None] - one_hot, X).reshape(-1, 4 * classes)
+    best = optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1))
+    with warnings.catch_warnings(record=True, action="always") as said:
+        LogisticRegression(C=np.inf).fit(X[:, :-1], y)
+    assert ["separation" in str(w.message) for w in said] == [True] * (-best.fun > 1e-6)
+
+
 def test_a_standardized_penalty_is_the_plain_one_on_standardized_columns():
     X, y, _ = noisy_classes(3)
     raw, scaled = X * [1e-6, 1, 1e3, 1e80], X / X.std(axis=0)
@@ -132,6 +149,14 @@ def test_wide_and_sparse_input_reach_the_minimum(classes, shape, container):
     np.testing.assert_allclose(
         gradient(LogisticRegression().fit(container(X), y), X, y), 0, atol=1e-7
     )
+
+
+@pytest.mark.parametrize("C", [1, np.inf])
+def test_reusing_a_costly_hessian_reaches_the_minimum_and_still_finds_separation(C):
+    X, y, _ = noisy_classes(5, rows=3000, columns=15)
+    np.testing.assert_allclose(gradient(LogisticRegression(C=C).fit(X, y), X, y), 0, atol=1e-8)
+    with pytest.warns(MasameWarning, match='rows, "x15" can tell'):
+        LogisticRegression(C=np.inf).fit(np.column_stack([X, np.arange(3000) == 0]), y)
 
 
 def test_conjugate_gradient_steps_reach_the_same_minimum(monkeypatch):

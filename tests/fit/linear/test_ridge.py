@@ -24,7 +24,7 @@ def few_direct_terms(monkeypatch):
 @given(st.integers(0, 10**6), st.integers(3, 20), st.integers(1, 8), st.integers(-4, 6))
 def test_ridge_agrees_with_rational_arithmetic_in_any_units(seed, rows, columns, exponent):
     X, y, weights = plane(rows, columns, seed)
-    X = X * 10.0 ** np.random.default_rng(seed).integers(-3, 8, columns)
+    X = X * 10.0 ** np.random.default_rng(seed).integers(-3, 19, columns)
     theta = Ridge(10.0**exponent).fit(X, y, weights).theta_
     assert correct_digits(theta, exact_theta(X, y, weights, 10.0**exponent)) >= 11
 
@@ -93,7 +93,7 @@ def left_out_squares(X, y, weights, alpha, **options):
 
 
 @pytest.mark.parametrize("shape", [(30, 4), (12, 30)])
-@pytest.mark.parametrize("spread", [0, 8])
+@pytest.mark.parametrize("spread", [0, 8, 18])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_leave_one_out_equals_refitting_without_each_row(shape, spread, fit_intercept):
     X, y, weights = plane(*shape)

@@ -88,13 +88,21 @@ def by_root(root: Floats, sizes: Floats, tolerance: float, penalty: Floats | Non
     Rounding a value errs in proportion to the value, not to its distance from the mean. So a
     combination of terms counts as zero when it is within `tolerance` of their uncentred sizes.
     """
-    count, tolerance = len(sizes), max(tolerance, EPSILON)
-    if penalty is not None:
-        if len(root) < count and (penalty > 0).all():
-            return _in_row_space(root, sizes, penalty)
-        extra = np.zeros((count, root.shape[1]))
-        np.fill_diagonal(extra, np.sqrt(penalty))
-        root, sizes = merge_roots(root, extra), np.hypot(sizes, np.sqrt(penalty))
+    if penalty is None:
+        return _unpenalized(root, sizes, max(tolerance, EPSILON))
+    if len(root) < len(sizes) and (penalty > 0).all():
+        return _in_row_space(root, sizes, tolerance, penalty)
+    return _unpenalized(*with_penalty(root, sizes, penalty), max(tolerance, EPSILON))
+
+
+def with_penalty(root: Floats, sizes: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+    """A penalty is one more row for each term, holding its square root, with a target of zero."""
+    extra = np.eye(len(sizes), root.shape[1]) * np.sqrt(penalty)[:, None]
+    return merge_roots(root, extra), np.hypot(sizes, np.sqrt(penalty))
+
+
+def _unpenalized(root: Floats, sizes: Floats, tolerance: float) -> Factor:
+    count = len(sizes)
     terms, targets = root[:, :count], root[:, count:]
     norms = np.linalg.norm(terms, axis=0)
     varies = norms > tolerance * sizes
@@ -127,29 +135,29 @@ def _independent(
     return (directions[:rank] / norms).T, outside > min(max(100 * blur**2, 1e-12), 0.1 / count)
 
 
-def _in_row_space(root: Floats, sizes: Floats, penalty: Floats) -> Factor:
-    """With more terms than rows, a penalised solution is still a combination of the rows."""
+def _in_row_space(root: Floats, sizes: Floats, tolerance: float, penalty: Floats) -> Factor:
+    """With more terms than rows, a penalised solution is still a combination of the rows.
+
+    Pivoted QR on terms sorted by size errs in each by a share of its own size, not the largest's.
+    """
+    from scipy.linalg import qr
+
     count, unit = len(sizes), 1 / np.sqrt(penalty)
-    left, values, right = graded_svd(root[:, :count] * unit)
-    stiffness = np.hypot(values, 1)
-    whitener = unit[:, None] * right / stiffness
-    projected = (values / stiffness)[:, None] * (left.T @ root[:, count:])
-    return Factor(whitener, projected, _contraction(whitener, sizes), np.zeros(count, bool), root)
+    norms = np.linalg.norm(root[:, :count], axis=0)
+    order = np.argsort(-norms * unit, kind="stable")
+    order = order[norms[order] > tolerance * sizes[order]]
+    rows = qr((root[:, order] * unit[order]).T, mode="economic", pivoting=True)[0]
+    basis = np.zeros((count, rows.shape[1]))
+    basis[order] = rows * unit[order, None]
+    reach = np.maximum(np.abs(basis * sizes[:, None]).max(axis=0), 1)
+    basis /= reach
+    narrow, ones = np.hstack([root[:, :count] @ basis, root[:, count:]]), np.ones(len(reach))
+    inner = _unpenalized(*with_penalty(narrow, ones, (1 / reach) ** 2), tolerance)
+    whitener = basis @ inner.whitener
+    return Factor(
+        whitener, inner.projected, _contraction(whitener, sizes), np.zeros(count, bool), root
+    )
 
 
 def _contraction(whitener: Floats, sizes: Floats) -> float:
     return 16 * EPSILON * (1 + float(np.linalg.norm(whitener * sizes[:, None])))
-
-
-def graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """U, s and V of the thin SVD, with small values accurate even beside far larger columns."""
-    norms = np.linalg.norm(matrix, axis=0)
-    if not norms.any() or norms.max() < 1e4 * norms[norms > 0].min():
-        left, values, right = np.linalg.svd(matrix, full_matrices=False)
-        return left, values, right.T
-    from scipy.linalg.lapack import dgejsv
-
-    wide = matrix.shape[0] < matrix.shape[1]
-    values, left, right, work, _, _ = dgejsv(matrix.T if wide else matrix, joba=2, jobp=0)
-    values = values * (work[0] / work[1])
-    return (right, values, left) if wide else (left, values, right)

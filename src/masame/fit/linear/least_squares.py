@@ -18,6 +18,7 @@ from masame.fit.linear.solvers import (
     non_negative,
     refuse_constraint,
     warn_of_collinearity,
+    within_bounds,
 )
 from masame.fit.linear.tally import Tally
 from masame.fit.linear.uncertainty import least_squares_inference, robust_parts
@@ -60,16 +61,15 @@ def solve_least_squares(rows: Table | Rows, settings: LeastSquaresSettings) -> L
         solution = refine(
             design, non_negative(factor.root, moments.sizes[: design.n_terms], settings.tol)
         )
-        slopes = solution.high[:, : design.n_terms]
-        np.maximum(slopes, 0, out=slopes)
+        theta = within_bounds(solution.high, centred.centres)
     else:
         solution = refine(design, factor)
-        robust = robust_parts(design, factor, solution, settings.covariance)
+        theta, robust = solution.high, robust_parts(design, factor, solution, settings.covariance)
         infer = partial(
             least_squares_inference,
             *(coding, moments, centred, factor, solution.residual_squares, settings, robust),
         )
-    model = assemble("least-squares", settings, coding, moments, solution.high, infer)
+    model = assemble("least-squares", settings, coding, moments, theta, infer)
     rank = factor.rank + coding.n_groups - 1
     if coding.absorbed >= 0:
         return LeastSquaresFit(model, rank)

@@ -16,7 +16,7 @@ from masame.data.cells import Floats
 from masame.data.table import Table, make_table
 from masame.fit.linear.block import Block
 from masame.fit.linear.design import Design, prepare
-from masame.fit.linear.factor import by_cholesky, by_root, graded_svd
+from masame.fit.linear.factor import by_cholesky, by_root
 from masame.fit.linear.moments import Moments, merge_roots
 from masame.fit.linear.ridge import RidgeFit, solve_ridge
 from masame.fit.linear.settings import COLLINEAR, RidgeSettings
@@ -36,7 +36,9 @@ class LeaveOneOut:
     def residuals(self) -> _Pieces:
         """Some rows, and their √weight × residual: rows × targets × penalties."""
         design, unit = self.design, self.design.coding.target_scale[:, None]
-        if not needs_iteration(design):
+        if not needs_iteration(design) and self.table.n_rows <= design.n_terms:
+            pieces = _by_rows(design, self.alphas)
+        elif not needs_iteration(design):
             factor = by_cholesky(design, COLLINEAR)
             pieces = _by_spectrum(
                 design, design.root if factor is None else factor.root, self.alphas
@@ -68,16 +70,44 @@ class LeaveOneOut:
         return design if design.coding.absorbed >= 0 else None
 
 
+def _by_rows(design: Design, alphas: Floats) -> _Pieces:
+    """With no more rows than terms, U is square, and the intercept is one of its directions.
+
+    A reflection turns that direction onto the first row, which is then left out of the SVD.
+    """
+    block, count, rows = design.blocks.whole, design.n_terms, design.root
+    every, turn = slice(0, len(block)), np.eye(len(block))
+    own = block.weights_of(every) * design.centred.inverse_weights[0]
+    if own.any():
+        turn = np.linalg.qr(np.sqrt(own)[:, None], mode="complete")[0][:, 1:]
+    left, values, _ = _graded_svd(turn.T @ rows[:, :count] / design.coding.scale)
+    basis, targets = turn @ left, rows[:, count:]
+    yield every, _left_out(basis, values, basis.T @ targets, targets, own, alphas)
+
+
 def _by_spectrum(design: Design, root: Floats, alphas: Floats) -> _Pieces:
     block, count, scale = design.blocks.whole, design.n_terms, design.coding.scale
-    left, values, right = graded_svd(root[:, :count] / scale)
+    left, values, right = _graded_svd(root[:, :count] / scale)
     right, inverse_weight = right / scale[:, None], design.centred.inverse_weights[0]
     real = values > COLLINEAR * np.abs(right * design.moments.sizes[:count, None]).sum(axis=0)
-    real[design.moments.rows - bool(inverse_weight) :] = False
     to_basis, projected = right[:, real] / values[real], left[:, real].T @ root[:, count:]
     for rows, centred in block.centred(design.centred.centres):
         basis, own = centred[:, :count] @ to_basis, block.weights_of(rows) * inverse_weight
         yield rows, _left_out(basis, values[real], projected, centred[:, count:], own, alphas)
+
+
+def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and V of the thin SVD, with small values accurate even beside far larger columns."""
+    norms = np.abs(matrix).max(axis=0, initial=0)
+    if not norms.any() or norms.max() < 1e4 * norms[norms > 0].min():
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+        return left, values, right.T
+    from scipy.linalg.lapack import dgejsv
+
+    wide = matrix.shape[0] < matrix.shape[1]
+    values, left, right, work, _, _ = dgejsv(matrix.T if wide else matrix, joba=2, jobp=0)
+    values = values * (work[0] / work[1])
+    return (right, values, left) if wide else (left, values, right)
 
 
 def _left_out(

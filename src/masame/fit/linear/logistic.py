@@ -28,6 +28,7 @@ from masame.model.model import Model
 
 # The log-odds of a class without rows: a probability of zero, within rounding.
 _NEVER = -50.0
+_MILDER = "A mild penalty was used instead, so there are no standard errors."
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +59,13 @@ def solve_logistic(rows: Table | Rows, settings: LogisticSettings) -> LogisticFi
     descent = problem.descend(totals[totals > 0], settings)
     if descent.adrift is not None:
         _warn_of_separation(design, problem.in_terms(descent.adrift), settings)
-        if settings.if_separated == "penalize":
-            milder = replace(settings, C=1.0, standardize=True)
-            problem = Problem.of(design, milder, classes)
-            descent = problem.descend(totals[totals > 0], milder)
+    unbounded = math.inf == settings.C and (descent.adrift is not None or not descent.converged)
+    if unbounded and settings.if_separated == "penalize":
+        if not descent.converged:
+            note(f"The unpenalised fit did not converge. {_MILDER}")
+        milder = replace(settings, C=1.0, standardize=True)
+        problem = Problem.of(design, milder, classes)
+        descent = problem.descend(totals[totals > 0], milder)
     if not descent.converged:
         note(
             f"Logistic regression did not converge in max_iter={settings.max_iter} Newton steps. "
@@ -130,7 +134,7 @@ def _warn_of_separation(design: Design, step: Floats, settings: LogisticSettings
         "classes apart without error, so the unpenalised coefficients grow without limit"
     )
     if settings.if_separated == "penalize":
-        note(f"{cause}. A mild penalty was used instead, so there are no standard errors.")
+        note(f"{cause}. {_MILDER}")
     else:
         note(f"{cause} and have no standard errors. Use a finite C.")
 

@@ -17,12 +17,17 @@ _Sums = tuple[float, Floats, Floats]
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """`theta` has a row for each class but the first; its last column is the intercept."""
+    """`theta` has a row for each class but the first; its last column is the intercept.
+
+    `curvature` is the Hessian in the coordinates of the objective's basis, or else its diagonal.
+    It is `exact` unless it was carried over from an earlier point.
+    """
 
     theta: Floats
     loss: float
     gradient: Floats
     curvature: Floats
+    exact: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ class Objective:
     `penalty` is a matrix, or the diagonal of one. Steps are combinations of the columns of
     `basis`, which keeps them out of collinear directions. Without one they are found by conjugate
     gradients, in the coefficients marked `free`. `reach` is the magnitude of each centred term.
+    `costly` says that a Hessian takes far longer than a gradient.
     """
 
     blocks: Blocks
@@ -41,27 +47,45 @@ class Objective:
     basis: Floats | None
     free: Floats
     reach: Floats
+    costly: bool = False
 
-    def at(self, theta: Floats) -> Point:
+    def at(self, theta: Floats, near: Point | None = None) -> Point:
+        """Given a point `near`, its Hessian is corrected instead of measuring another."""
         wanted = Curvature.DIAGONAL if self.basis is None else Curvature.FULL
-        loss, gradient, curvature = self._pass(theta, wanted)
+        loss, gradient, curvature = self._pass(theta, Curvature.NONE if near else wanted)
         pull = self._penalty_times(theta)
-        return Point(theta, loss + (theta * pull).sum() / 2, gradient + pull, curvature)
+        loss, gradient = loss + (theta * pull).sum() / 2, gradient + pull
+        if near is not None:
+            return Point(theta, loss, gradient, self._corrected(near, theta, gradient), exact=False)
+        if self.basis is not None:
+            curvature = self._hessian(self.basis, curvature)
+        return Point(theta, loss, gradient, curvature)
 
     def step_from(self, point: Point, accuracy: float) -> Floats:
         if self.basis is None:
             return self._iterated_step(point, accuracy)
         wanted = -(point.gradient @ self.basis)
-        step = _solve_definite(self.hessian(point), wanted.ravel())
+        step = _solve_definite(point.curvature, wanted.ravel())
         return step.reshape(wanted.shape) @ self.basis.T
 
-    def hessian(self, point: Point) -> Floats:
-        """In the coordinates of `basis`."""
+    def _corrected(self, near: Point, theta: Floats, gradient: Floats) -> Floats:
+        """The BFGS update: the least change that agrees with how the gradient has changed."""
         assert self.basis is not None
-        equations, (width, rank) = len(point.theta), self.basis.shape
-        squares = point.curvature.reshape(equations, width, equations, width).transpose(0, 2, 1, 3)
+        change = ((gradient - near.gradient) @ self.basis).ravel()
+        expected = (near.gradient @ self.basis).ravel()  # Steps are along −H⁻¹ × this.
+        rise = ((gradient - near.gradient) * (theta - near.theta)).sum()
+        fall = expected @ _solve_definite(near.curvature, expected)
+        if rise <= 0 or fall <= 0:
+            return near.curvature
+        return (
+            near.curvature + np.outer(change, change / rise) - np.outer(expected, expected / fall)
+        )
+
+    def _hessian(self, basis: Floats, sums: Floats) -> Floats:
+        equations, (width, rank) = len(self.mixing), basis.shape
+        squares = sums.reshape(equations, width, equations, width).transpose(0, 2, 1, 3)
         penalty = self.penalty if self.penalty.ndim == 2 else np.diag(self.penalty)
-        reduced = self.basis.T @ (squares + self.mixing[:, :, None, None] * penalty) @ self.basis
+        reduced = basis.T @ (squares + self.mixing[:, :, None, None] * penalty) @ basis
         return reduced.transpose(0, 2, 1, 3).reshape(equations * rank, equations * rank)
 
     def _iterated_step(self, point: Point, accuracy: float) -> Floats:
@@ -125,21 +149,24 @@ def minimize(objective: Objective, start: Floats, tolerance: float, most: int) -
         movement = float((np.abs(step) * objective.reach).max())
         fall, before = -float((step * point.gradient).sum()), fall
         spent = 1e-14 * point.loss if penalized else 1e-22 * first_loss
-        if movement <= tolerance or fall <= spent:
+        if movement <= (tolerance if point.exact else tolerance / 1000) or fall <= spent:
             return Descent(point.theta + step, iteration, True)
         # Toward infinity each step adds 1 to the separated rows' log-odds, and divides their loss
         # by e. Toward a minimum the steps shrink and the fall collapses.
         if not penalized and movement > 0.05 and 0.01 * before < fall <= 1e-14 * first_loss:
             return Descent(point.theta, iteration, True, step)
-        point = _line_search(objective, point, step, fall)
+        # While the fall collapses, the Hessian in hand is good enough.
+        point = _line_search(objective, point, step, fall, objective.costly and fall < before / 8)
     return Descent(point.theta, most, False)
 
 
-def _line_search(objective: Objective, point: Point, step: Floats, fall: float) -> Point:
+def _line_search(
+    objective: Objective, point: Point, step: Floats, fall: float, reuse: bool
+) -> Point:
     rounding = 1e-12 * point.loss
     for halvings in range(60):
         length = 0.5**halvings
-        trial = objective.at(point.theta + length * step)
+        trial = objective.at(point.theta + length * step, point if reuse else None)
         if trial.loss <= point.loss - 1e-4 * length * fall + rounding:
             return trial
     return point

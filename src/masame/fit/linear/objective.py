@@ -48,7 +48,8 @@ class Problem:
         if (classes - 1) * (len(slopes) + 1) <= MOST_DIRECT_UNKNOWNS:
             basis = np.zeros((len(slopes) + 1, factor.rank + bool(settings.fit_intercept)))
             basis[:-1, : factor.rank], basis[-1, factor.rank :] = slopes, 1
-            objective = replace(objective, basis=basis)
+            costly = 50 < (classes - 1) * len(basis) < moments.rows / 20
+            objective = replace(objective, basis=basis, costly=costly)
         return cls(design, objective, factor, mapping)
 
     def descend(self, totals: Floats, settings: LogisticSettings) -> Descent:
@@ -73,7 +74,7 @@ class Problem:
         design, factor, basis = self.design, self.factor, self.objective.basis
         assert factor is not None and basis is not None
         coding, point, rank = design.coding, self.objective.at(theta), basis.shape[1]
-        hessian = self.objective.hessian(point)
+        hessian = point.curvature
         unit = 1 / np.sqrt(hessian.diagonal())
         covariance = np.linalg.pinv(hessian * unit * unit[:, None], 0, True) * unit * unit[:, None]
         directions = np.roll(self.in_terms(basis.T), 1, axis=1)
@@ -134,7 +135,9 @@ def reach_of(design: Design) -> Floats:
 def _is_ill_conditioned(design: Design, factor: Factor) -> bool:
     """Whether cross-products, which square the condition number, would keep too few digits."""
     loss = factor.sensitivity**2 @ design.centred.totals
-    return bool(loss * EPSILON > (1e-4 if design.is_sparse else 1e-10))
+    # Coordinates of their own are dense, so large sparse terms get them only in real need.
+    spared = design.is_sparse and design.moments.rows * factor.rank > 5_000_000
+    return bool(loss * EPSILON > (1e-4 if spared else 1e-10))
 
 
 def _in_own_coordinates(objective: Objective, design: Design, mapping: Floats) -> Objective:

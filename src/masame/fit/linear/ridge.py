@@ -19,6 +19,7 @@ from masame.fit.linear.solvers import (
     non_negative,
     refuse_constraint,
     warn_of_collinearity,
+    within_bounds,
 )
 from masame.model.model import Model
 
@@ -56,10 +57,10 @@ def solve_ridge(design: Design, settings: RidgeSettings) -> RidgeFit:
     with np.errstate(over="ignore"):
         penalties = np.minimum(np.resize(alphas, targets)[:, None] * scale * scale, 1e300)
     solution = refine(design, _solver(design, penalties, settings), penalties)
+    theta = solution.high
     if settings.positive:
-        slopes = solution.high[:, : design.n_terms]
-        np.maximum(slopes, 0, out=slopes)
-    model = assemble("ridge", settings, design.coding, design.moments, solution.high)
+        theta = within_bounds(theta, design.centred.centres)
+    model = assemble("ridge", settings, design.coding, design.moments, theta)
     return RidgeFit(model, solution.passes, needs_iteration(design))
 
 

@@ -10,8 +10,8 @@ from masame.data.cells import Floats
 from masame.data.notes import listed, note, quoted
 from masame.fit.linear.coding import Coding
 from masame.fit.linear.design import MOST_DIRECT_TERMS, Design
-from masame.fit.linear.factor import Factor, by_root
-from masame.fit.linear.moments import Moments, merge_roots
+from masame.fit.linear.factor import Factor, by_root, with_penalty
+from masame.fit.linear.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +55,27 @@ def non_negative(
 
     count, factors = len(sizes), []
     for k in range(root.shape[1] - count):
-        own = root
-        if penalties is not None:
-            own = merge_roots(root, np.eye(count, root.shape[1]) * np.sqrt(penalties[k])[:, None])
-        norms, target = np.linalg.norm(own[:, :count], axis=0), own[:, count + k]
-        free = norms > tolerance * sizes
-        if free.any() and target.any():
-            scaled = own[:, :count][:, free] / norms[free]
+        own, reach = (root, sizes) if penalties is None else with_penalty(root, sizes, penalties[k])
+        # Directions that are only rounding are taken out, or the search would exploit them.
+        own = (own[:, :count] @ by_root(own, reach, tolerance).whitener).T @ own
+        terms, target = own[:, :count], own[:, count + k]
+        norms = np.linalg.norm(terms, axis=0)
+        free = (norms > tolerance * reach) & target.any()
+        if free.any():
+            scaled = terms[:, free] / norms[free]
             free[free] = nnls(scaled, target / np.linalg.norm(target), maxiter=30 * count)[0] > 0
-        factor = by_root(
-            np.hstack([own[:, :count][:, free], own[:, count:]]), sizes[free], tolerance
-        )
+        factor = by_root(np.hstack([terms[:, free], own[:, count:]]), reach[free], tolerance)
         whitener = np.zeros((count, factor.rank))
         whitener[free] = factor.whitener
         factors.append(replace(factor, whitener=whitener))
     return OnePerTarget(factors)
+
+
+def within_bounds(theta: Floats, centres: Floats) -> Floats:
+    """A slope that belongs on the bound can come out a rounding error below it."""
+    count = theta.shape[1] - 1
+    below = np.minimum(theta[:, :count], 0)
+    return theta - np.column_stack([below, -below @ centres[0, :count]])
 
 
 def warn_of_collinearity(
