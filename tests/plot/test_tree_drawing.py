@@ -130,3 +130,9 @@ def test_a_slope_that_bends_is_written_with_the_range_of_each_stretch(texts_of):
     texts = [text.get_text().strip() for text in texts_of(plot.tree(model, feature_names=["a"]))]
     assert texts[1:3] == ["y = 1", "+ 2 × a (10 to 50), then −1 (to 80)"]
     assert model.predict([[60]]) == 1 + 2 * 50 - 1 * 10
+
+
+def test_a_leaf_of_many_equations_names_their_columns_strongest_first(texts_of):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = masame.LogisticRegression().fit(X, np.digitize(X[:, 1], [-1, -0.3, 0.3, 1]))
+    assert "5 equations in x1, x0" in [text.get_text() for text in texts_of(plot.tree(model))]

@@ -91,12 +91,12 @@ def visit(browser, tmp_path):
 
 def new_rows(model):
     """Gaps, unseen levels, wild values, and thresholds with their neighbouring floats."""
-    rows = table(40, 1)[0]
+    rows = table(30, 1)[0]
     nodes = model.model_.nodes
     cuts = nodes.threshold[(nodes.feature == 0) & np.isfinite(nodes.threshold)][:8]
     edges = [*cuts, *np.nextafter(cuts, np.inf), 1e6, -1e6]
     x = pl.Series(HOSTILE, [*edges, *rows[HOSTILE][len(edges) :]], dtype=pl.Float64, strict=False)
-    return rows.with_columns(x, rows["地区"].clone().scatter(range(0, 40, 5), "北区"))
+    return rows.with_columns(x, rows["地区"].clone().scatter(range(0, 30, 4), "北区"))
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -23,7 +23,9 @@ NOISE = RANDOM.normal(size=200)
 
 
 @pytest.fixture
-def report(tmp_path):
+def report(tmp_path, monkeypatch):
+    monkeypatch.setattr("masame.report.findings._DOTS_PER_INCH", 20)  # Only its words are read.
+
     def write(model, X, y, **options):
         masame.write_report(model, X, y, tmp_path / "report.html", **{"cv": 2} | options)
         page = (tmp_path / "report.html").read_text("utf-8")

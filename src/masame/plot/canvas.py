@@ -49,7 +49,7 @@ class _SheetText(Text):
         room = renderer.points_to_pixels(zoom * text_width(self.get_text(), size))
         for share in _SHRINKS:
             self.set_fontsize(max(share * size * zoom, 1))
-            if self.get_window_extent(renderer).width <= room + 2:
+            if self.get_window_extent(renderer).width <= room + 0.5:
                 break
         super().draw(renderer)
 

@@ -1,6 +1,7 @@
 """A leaf's equations, broken into lines that fit a box."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from masame.model.effects import effects_of
@@ -13,18 +14,23 @@ from masame.plot.style import shortened, typeset, wrapped
 WORDS = replace(ENGLISH, held="{}\t{}\t")
 FOOTNOTE = "A slope applies over its range in brackets. No term changes beyond what its leaf saw."
 
-_WIDTH, _MOST_EQUATIONS, _MOST_PARTS = 78, 3, 40
+_WIDTH, MOST_EQUATIONS, _MOST_PARTS = 78, 3, 40
 _NEARLY_ALL = 0.9
 
 
 def equation_lines(wording: Wording, node: int) -> list[str]:
-    """With many classes, only the equation of the leaf's commonest fits on a page."""
+    """Many equations would not fit on a page, so their columns are named, strongest first."""
     equations, narrow = wording.equations(node), _partly_flat(wording, node)
-    if len(equations) <= _MOST_EQUATIONS:
+    if len(equations) <= MOST_EQUATIONS:
         return [line for equation in equations for line in _broken(equation, narrow)]
-    shares = wording.model.nodes.value[node]
-    first = int(shares.argmax()) if wording.model.schema.is_classification else 0
-    return [*_broken(equations[first], narrow), f"and {len(equations) - 1} more equations"]
+    sizes: dict[int, float] = defaultdict(float)
+    for part in (part for equation in equations for part in equation.parts):
+        sizes[part.column] += part.size
+    order, names = sorted(sizes, key=lambda j: -sizes[j]), wording.model.schema.names
+    pieces = [f"{shortened(names[j], 30)}," for j in order[:_MOST_PARTS]]
+    pieces += ["…"] * (len(order) > _MOST_PARTS)
+    lines = wrapped([f"{len(equations):,} equations in", *pieces], _WIDTH)
+    return [*lines[:-1], lines[-1].removesuffix(",")]
 
 
 def equation_of_largest(equation: Equation, most: int) -> Equation:

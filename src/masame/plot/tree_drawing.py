@@ -14,7 +14,7 @@ from masame.model.nodes import LEAF, Nodes
 from masame.model.wording import Wording
 from masame.plot.canvas import LEADING, Canvas, text_width
 from masame.plot.cards import MEDIUM, Card
-from masame.plot.equation_lines import FOOTNOTE, WORDS
+from masame.plot.equation_lines import FOOTNOTE, MOST_EQUATIONS, WORDS
 from masame.plot.rows import Rows, read_model, read_rows, thinned
 from masame.plot.style import ACCENT, INK, MUTED, PALETTE, blend, class_colour, shortened
 from masame.plot.tree_cards import edge_card, split_card, tip_card
@@ -199,7 +199,8 @@ class _Drawing:
             entries.append((f"{names}:" if classes else f"Leaves give {names}.", None))
         if len(classes) <= 3 * len(PALETTE):
             entries += [(shortened(name, 30), class_colour(k)) for k, name in enumerate(classes)]
-        if np.isfinite(self.model.terms.low).any():
+        terms = self.model.terms
+        if np.isfinite(terms.low).any() and terms.intercept.shape[1] <= MOST_EQUATIONS:
             entries.append((FOOTNOTE, None))
         placed, x, y = [], 0.0, 0.0
         for text, colour in entries:

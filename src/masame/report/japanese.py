@@ -36,7 +36,7 @@ PHRASES = {
         "データは {:,} 行、入力は {:,} 列で、予測の対象は「{}」です。"
     ),
     "The data was read from {}.": "{} を読み込みました。",
-    "Nothing was left out or reinterpreted.": "除外したものや、読み替えたものはありません。",
+    "There were no warnings about the data.": "データについての警告はありませんでした。",
     "This branch has {:,} leaves, which are not listed.": (
         "この枝の先にある {:,} 個の葉は省略しています。"
     ),

@@ -17,9 +17,10 @@ from masame.data.notes import MasameWarning, note, printable
 from masame.data.table import Table
 from masame.data.target import read_weights
 from masame.fit.checks import check_choice, seed_of
-from masame.fit.comparison import Candidate, Comparison, candidates, compare_table, name_of
+from masame.fit.comparison import candidates, compare_table, name_of
 from masame.fit.learners import settings_of
 from masame.fit.roles import groups_of, read_role, times_of
+from masame.fit.standings import Candidate, Comparison
 from masame.model.model import Model, as_model
 from masame.plot.rows import read_truth, rows_of, typical_row
 from masame.plot.style import Say

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from masame.data.notes import printable
-from masame.fit.comparison import Candidate, Comparison, fixed
 from masame.fit.scores import Score
+from masame.fit.standings import Candidate, Comparison, fixed
 from masame.model.model import Model
 from masame.plot.style import Say
 
