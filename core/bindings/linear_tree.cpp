@@ -104,6 +104,7 @@ void bind_results(nb::module_& module) {
         .def_ro("members", &Term::members);
     nb::class_<Leaf>(module, "Leaf", "An equation fitted to some rows of a sample.")
         .def_ro("terms", &Leaf::terms)
+        .def_prop_ro("n_terms", [](const Leaf& leaf) { return leaf.terms.size(); })
         .def_ro("weight", &Leaf::weight)
         .def_ro("loss", &Leaf::loss)
         .def_ro("penalty", &Leaf::penalty)
@@ -119,15 +120,14 @@ void bind_results(nb::module_& module) {
         .def_ro("threshold", &Split::threshold)
         .def_ro("gaps_left", &Split::gaps_left)
         .def_ro("left_bins", &Split::left_bins)
-        .def_ro("gain", &Split::gain)
         .def_ro("search", &Split::search);
 }
 
 const Bindings bindings([](nb::module_& module) {
-    module.def("knob", [](size_t k, double value) { knob[k] = value; });
     nb::class_<Recipe>(module, "LeafRecipe", "The limits and penalties of a leaf's fit.")
         .def(nb::init<size_t, size_t, double, double, size_t, double>(), "max_columns"_a,
-             "max_hinges"_a, "ridge"_a, "toll"_a, "min_rows"_a, "min_weight"_a);
+             "max_hinges"_a, "ridge"_a, "toll"_a, "min_rows"_a, "min_weight"_a)
+        .def_ro("min_rows", &Recipe::min_rows);
     module.def("leaf_sums", &leaf_sums, "values"_a, "equation"_a, "target"_a, "weights"_a, "classify"_a,
                "equations"_a, "with_hessians"_a, "threads"_a,
                "For each equation's rows: the loss, Σ g x, Σ h x xᵀ and the inputs' ranges.");

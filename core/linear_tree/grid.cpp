@@ -75,9 +75,18 @@ void Grid::add(const Grid& other, double factor) {
 
 Grid Grid::transposed() const {
     Grid out(columns, rows);
-    for (size_t begin = 0; begin < columns; begin += 16)
-        for (size_t i = 0; i < rows; ++i)
-            for (size_t j = begin; j < std::min(begin + 16, columns); ++j) out[j][i] = (*this)[i][j];
+    const size_t whole = rows / 2 * 2, from = stride, to = out.stride;
+    for (size_t j = 0; j + 1 < columns; j += 2) {
+        const double* in = cells.data() + j;
+        double* at = out[j];
+        for (size_t i = 0; i < whole; i += 2) {
+            const Simd<2>::Real a = Simd<2>::at(in + i * from), b = Simd<2>::at(in + (i + 1) * from);
+            Simd<2>::at(at + i) = Simd<2>::Real{a[0], b[0]};
+            Simd<2>::at(at + to + i) = Simd<2>::Real{a[1], b[1]};
+        }
+    }
+    for (size_t j = 0; whole < rows && j < columns; ++j) out[j][whole] = (*this)[whole][j];
+    for (size_t i = 0; columns % 2 && i < rows; ++i) out[columns - 1][i] = (*this)[i][columns - 1];
     return out;
 }
 

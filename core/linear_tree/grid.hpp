@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -11,10 +12,32 @@ namespace masame::linear_tree {
 
 using std::size_t;
 
+// A vector that straddles two cache lines takes twice as long to load. The room to start on a
+// line comes from plain `new`, which is much quicker than the aligned one.
+template <class T>
+struct OnCacheLines {
+    using value_type = T;
+    OnCacheLines() = default;
+    template <class U>
+    OnCacheLines(const OnCacheLines<U>&) {}
+    bool operator==(const OnCacheLines&) const = default;
+
+    T* allocate(size_t count) {
+        auto* block = new unsigned char[count * sizeof(T) + 64];
+        const size_t skip = 64 - reinterpret_cast<std::uintptr_t>(block) % 64;
+        block[skip - 1] = static_cast<unsigned char>(skip);
+        return reinterpret_cast<T*>(block + skip);
+    }
+    void deallocate(T* cells, size_t) {
+        auto* start = reinterpret_cast<unsigned char*>(cells);
+        delete[] (start - start[-1]);
+    }
+};
+
 // A row-major matrix. Each row is padded with zeros to whole vectors, and by at least one cell.
 struct Grid {
     size_t rows = 0, columns = 0, stride = 0;
-    std::vector<double> cells;
+    std::vector<double, OnCacheLines<double>> cells;
 
     Grid() = default;
     Grid(size_t height, size_t width)

@@ -26,7 +26,7 @@ Levels estimate_levels(const Evidence& evidence, size_t index) {
     const Column& column = region.sample.columns[index];
     const size_t bins = column.bin_count, equations = evidence.active.size();
     Levels levels{Grid(bins, equations), Grid(bins, equations), std::vector<double>(bins),
-                  std::vector<double>(bins), evidence.ridge * knob[4]};
+                  std::vector<double>(bins), evidence.ridge * LEVEL_STIFFNESS};
     for (size_t i = 0; i < region.rows.size(); ++i)
         levels.weight[column.bins[region.rows[i]]] += region.loss.weights[i];
     const Grid current = evidence.current.effects(index, bins), prior = evidence.prior.effects(index, bins);
@@ -77,9 +77,9 @@ Cut best_cut(Group& group, const Levels& levels, const Evidence& evidence) {
             if (weight < total) gains[k + 1] += sum * sum * total / (weight * (total - weight));
         }
     }
-    // Cutting sorted noise in two explains about 2/π of it.
+    // Cutting sorted noise in two explains up to 2/π of it. The toll covers part of that.
     const double mean_freedom = freedom / double(group.size());
-    best.search = knob[5] * mean_freedom * double(group.size() - 2);
+    best.search = 0.4 * mean_freedom * double(group.size() - 2);
     best.at = size_t(std::max_element(gains.begin() + 1, gains.end()) - gains.begin());
     best.gain = gains[best.at] / evidence.noise - best.search -
                 evidence.recipe.toll * mean_freedom * double(levels.effect.columns);
@@ -116,7 +116,7 @@ Proposal propose_groups(const Evidence& evidence, size_t index) {
     for (size_t k = 1; k < groups.size(); ++k) {
         const double size = double(groups[k].size()), rest = double(groups[0].size());
         Term term{index, -INF, INF, std::vector<std::uint8_t>(levels.weight.size()),
-                  knob[4] * size * rest / (size + rest), knob[6] * search / double(groups.size() - 1)};
+                  LEVEL_STIFFNESS * size * rest / (size + rest), search / double(groups.size() - 1)};
         for (const size_t b : groups[k]) term.members[b] = 1;
         proposal.terms.push_back(std::move(term));
     }

@@ -9,6 +9,8 @@
 namespace masame::linear_tree {
 namespace {
 
+constexpr double LEAST_PIECE = 10;  // the weight on either side of a knot
+
 // Sums over a bin and all above it, with the column's range mapped to u in [0, 1].
 struct Sums {
     double h = 0, hu = 0, huu = 0, g = 0, gu = 0;
@@ -100,12 +102,12 @@ public:
         size_t found = knots_.empty() ? 0 : knots_[0];
         for (const size_t bin : knots_)
             if (net(bin) > net(found) + 1e-9) found = bin;
-        const double search = knob[0] * std::log(double(knots_.size() + 1));
-        if (knots_.empty() || net(found) <= search * knob[1]) return proposal;
+        const double search = 0.4 * std::log(double(knots_.size() + 1));
+        if (knots_.empty() || net(found) <= search / 2) return proposal;
         // The hinge covers the lighter side, so that the line stays the slope of most rows.
         const double knot = column_.tops[found];
         const bool upward = below_[found] > below_[column_.gap_bin() - 1] / 2;
-        proposal.terms.push_back({index_, upward ? knot : -INF, upward ? INF : knot, {}, knob[2], search});
+        proposal.terms.push_back({index_, upward ? knot : -INF, upward ? INF : knot, {}, HINGE_STIFFNESS, search});
         proposal.gain += net(found) - search;
         return proposal;
     }
@@ -122,7 +124,7 @@ private:
         for (size_t bin = 0; bin < end; ++bin) {
             const bool inside = range_.least < column_.tops[bin] && column_.tops[bin] < range_.most;
             const bool occupied = below_[bin] > (bin ? below_[bin - 1] : 0);
-            if (inside && occupied && std::min(below_[bin], below_[end - 1] - below_[bin]) >= knob[3])
+            if (inside && occupied && std::min(below_[bin], below_[end - 1] - below_[bin]) >= LEAST_PIECE)
                 knots_.push_back(bin);
         }
     }
@@ -158,9 +160,10 @@ private:
             if (term.column == index_ && term.is_hinge())
                 span.add(hinge(size_t(std::ranges::lower_bound(column_.tops, term.knot()) -
                                       column_.tops.begin())));
+        // The span leaves about a quarter of a hinge's variance.
         for (const size_t bin : knots_) {
             const Span::Rest rest = span.rest(hinge(bin));
-            if (rest.length > 1e-10 * above_[0].h) hinges_[bin].add(rest, 4 * knob[2] * ridge * rest.length);
+            if (rest.length > 1e-10 * above_[0].h) hinges_[bin].add(rest, 4 * HINGE_STIFFNESS * ridge * rest.length);
         }
     }
 
@@ -198,7 +201,7 @@ Proposal propose_ramps(const Evidence& evidence, size_t index) {
     const Range& range = evidence.region.ranges[index];
     Proposal proposal = range.least < range.most ? KnotSearch(evidence, index).best() : Proposal{};
     if (range.gaps && range.least <= range.most) {
-        Term gap{index, -INF, INF, std::vector<std::uint8_t>(column.bin_count), knob[4]};
+        Term gap{index, -INF, INF, std::vector<std::uint8_t>(column.bin_count), LEVEL_STIFFNESS};
         gap.members.back() = 1;
         proposal.gain += gap_gain(evidence, column, evidence.ridge * gap.stiffness);
         proposal.terms.push_back(gap);

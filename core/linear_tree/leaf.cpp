@@ -179,7 +179,7 @@ Leaf fit_leaf(const Sample& sample, Rows rows, const Recipe& recipe, const Leaf*
         Problem problem{design.standardized(coefficients_on(region, current, tried)),
                         design.standardized(coefficients_on(region, prior, tried)), {}, {}};
         const Selection selection = select_terms(region, recipe, parent ? parent->noise : 1, design, problem);
-        residuals = descend(region.loss, design, problem, knob[7] * residuals.loss + 0.01);
+        residuals = descend(region.loss, design, problem, 2e-3 * residuals.loss + 0.01);
         current = {design.terms, design.in_units(problem.beta)};
         leaf.loss = residuals.loss;
         leaf.penalty = selection.penalty + problem.penalty(problem.beta);

@@ -11,7 +11,9 @@
 namespace masame::linear_tree {
 
 inline constexpr double INF = std::numeric_limits<double>::infinity();
-inline double knob[32];
+
+// The ridge on a level's effect, and on a change of slope, against that on a line.
+inline constexpr double LEVEL_STIFFNESS = 0.5, HINGE_STIFFNESS = 2;
 
 struct Recipe {
     size_t max_columns, max_hinges;  // in an equation; in a column

@@ -38,7 +38,7 @@ Split sharpen(const Sample& sample, Split split, const Leaf& left, const Leaf& r
     rows.insert(rows.end(), beyond.begin(), beyond.end());
     std::ranges::sort(rows, {}, [&](unsigned row) { return std::pair(column.values[row], row); });
     const std::vector<double> if_left = errors(sample, left, rows, false), if_right = errors(sample, right, rows, false);
-    double cost = 0, least = INF;
+    double cost = 0, least = INF, standing = INF, best = split.threshold, errors_here = 0;
     for (size_t i = 0; i + 1 < rows.size(); ++i) {
         cost += sample.weights[rows[i]] * (if_left[i] - if_right[i]);
         left_weight += sample.weights[rows[i]];
@@ -46,8 +46,12 @@ Split sharpen(const Sample& sample, Split split, const Leaf& left, const Leaf& r
         const double value = column.values[rows[i]];
         const bool allowed = std::min(left_rows, total - left_rows) >= recipe.min_rows &&
                              std::min(left_weight, left.weight + right.weight - left_weight) >= recipe.min_weight;
-        if (allowed && value < column.values[rows[i + 1]] && cost < least) least = cost, split.threshold = value;
+        if (allowed && value < column.values[rows[i + 1]] && cost < least) least = cost, best = value;
+        if (value <= split.threshold) standing = cost;
+        errors_here += value <= split.threshold ? if_left[i] : if_right[i];
     }
+    // Some other place always looks a little better, by chance.
+    if (standing - least > 8 * errors_here / double(rows.size())) split.threshold = best;
     return split;
 }
 

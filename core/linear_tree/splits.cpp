@@ -160,8 +160,8 @@ private:
 
     void find_cut(Lineup& lineup, const Grid& scores, const Grid& shares) const {
         const size_t width = scores_[0].stride, bins = lineup.bins.size();
-        lineup.search = region_.sample.columns[lineup.column].is_category ? knob[8] * double(bins - 2)
-                                                                          : knob[9] * std::log(double(bins - 1));
+        lineup.search = region_.sample.columns[lineup.column].is_category ? double(bins - 2)
+                                                                          : std::log(double(bins - 1));
         std::vector<double> sum(scores.columns), share(active_.size());
         Size left;
         for (size_t k = 0; k + 1 < bins; ++k) {
@@ -175,7 +175,7 @@ private:
                 for (size_t j = e * width; j < (e + 1) * width; j += 8)
                     for (size_t u = 0; u < 8; ++u) squares[u] += sum[j + u] * sum[j + u];
                 for (const double square : squares) length += square;
-                score += length / (share[e] * (1 - share[e]) + knob[10]);
+                score += length / (share[e] * (1 - share[e]) + 0.02);
             }
             if (allowed(left) && score > lineup.score) lineup.score = score, lineup.cut = k + 1;
         }
@@ -184,7 +184,7 @@ private:
     // Slices of about equal weight, with one end at the screen's cut and the gaps on their own.
     std::vector<size_t> slice_ends(const Lineup& lineup) const {
         const size_t count = lineup.bins.size(), valued = count - region_.ranges[lineup.column].gaps;
-        const double slices = active_.size() > 2 ? knob[11] : knob[12];
+        const double slices = active_.size() > 2 ? 6 : 16;
         std::vector<size_t> ends;
         double held = 0;
         for (size_t k = 1; k <= count; ++k) {
@@ -196,7 +196,7 @@ private:
         return ends;
     }
 
-    // What one Newton step gains on some rows, less what it would gain on noise.
+    // What one Newton step gains on some rows, less half of what it would gain on noise.
     double step_gain(Grid& equations) const {
         const size_t d = ridges_.size();
         for (size_t t = 0; t < d; ++t) equations[t][t] += t ? ridges_[t] : leaf_.ridge;
@@ -204,7 +204,7 @@ private:
         double gain = 0;
         for (size_t t = 0; t < d; ++t) {
             const double freedom = 1 - (t ? ridges_[t] : leaf_.ridge) / (equations[t][t] * equations[t][t]);
-            gain += equations[t][d] * equations[t][d] - knob[13] * leaf_.noise * freedom;
+            gain += equations[t][d] * equations[t][d] - leaf_.noise * freedom / 2;
         }
         return gain;
     }
@@ -218,17 +218,17 @@ private:
         std::vector<Grid> lefts{Grid(ridges_.size(), ridges_.size())};
         if (gains.rows > 1) lefts.push_back(gather(gains.columns - 1));
         Grid side;
+        double last[2] = {};
         for (size_t s = 0; s + 1 < gains.columns; ++s) {
             const Grid slice = gather(s);
             for (size_t way = 0; way < lefts.size(); ++way) {
-                if (s > 0 && members[s].empty()) {
-                    gains[way][s] += last_[way];
-                    continue;
+                if (s == 0 || !members[s].empty()) {
+                    lefts[way].add(slice, 1);
+                    (side = wholes_[e]).add(lefts[way], -1);
+                    last[way] = step_gain(side);
+                    last[way] += step_gain(side = lefts[way]);
                 }
-                lefts[way].add(slice, 1);
-                (side = wholes_[e]).add(lefts[way], -1);
-                last_[way] = step_gain(side);
-                gains[way][s] += last_[way] += step_gain(side = lefts[way]);
+                gains[way][s] += last[way];
             }
         }
     }
@@ -241,7 +241,7 @@ private:
         split.search = lineup.search;
         const bool heavier = left.weight > region_.weight / 2;
         if (!column.is_category) {
-            split.threshold = column.tops[lineup.bins[cut - 1]];
+            split.threshold = lineup.bins[cut] == column.gap_bin() ? INF : column.tops[lineup.bins[cut - 1]];
             split.gaps_left = lineup.counts.back() ? gaps_left : heavier;
             return split;
         }
@@ -260,7 +260,6 @@ private:
     Residuals residuals_;
     std::vector<std::vector<unsigned>> active_;  // these three by equation
     std::vector<Grid> wholes_, scores_;
-    mutable double last_[2] = {};
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ Weighted = tuple[Term, Floats]
 
 def assemble(tree: Tree, sample: Sample, schema: Schema, record: Record) -> Model:
     """The nodes' counts and values are left at zero, for a census to fill in."""
-    inner = {node: node.division for node in tree.divided if node.division}
+    inner = {division.node: division for division in tree.divisions}
     order = numbered(tree)
     number = {node: k for k, node in enumerate(order)}
     splits = [_split_fields(inner.get(node), number, sample) for node in order]
@@ -50,11 +50,12 @@ def terms_of(equations: Sequence[tuple[Floats, list[Weighted]]]) -> Terms:
 
 def numbered(tree: Tree) -> list[Node]:
     """The nodes in the model's order: each before its left branch, and that before its right."""
-    inner, order, waiting = set(tree.divided), [], [tree.root]
+    inner = {division.node: division for division in tree.divisions}
+    order, waiting = [], [tree.root]
     while waiting:
         order.append(node := waiting.pop())
-        if node in inner and node.division:
-            waiting += [node.division.right, node.division.left]
+        if node in inner:
+            waiting += [inner[node].right, inner[node].left]
     return order
 
 
@@ -74,6 +75,8 @@ def _split_fields(
     )
     middle = below / 2 + above / 2
     threshold = middle if below <= middle < above or above == math.inf else below
+    if below == -math.inf:
+        threshold = math.ldexp(split.threshold, sample.exponents[j])
     return fields | {"threshold": threshold, "missing_left": split.gaps_left}
 
 
@@ -122,12 +125,13 @@ def _pieces(
     spans = [(max(term.low, least), min(term.high, most), slope) for term, slope in ramps]
     shift = sum(low * slope for low, _, slope in spans)
     pieces = []
-    for begin, end in pairwise(sorted({edge for span in spans for edge in span[:2]})):
-        if covering := [slope for low, high, slope in spans if low <= begin and end <= high]:
-            slope = np.sum(covering, axis=0)
-            shift = shift - begin * slope
-            fill = min(max(sample.core.fill(j), begin), end)
-            low, high, fill = (math.ldexp(x, sample.exponents[j]) for x in (begin, end, fill))
-            term = Term(j, low=low, high=high, if_missing=fill)
-            pieces.append((term, np.ldexp(slope, -sample.exponents[j])))
+    for begin, end in pairwise(
+        sorted({least, most, *(edge for span in spans for edge in span[:2])})
+    ):
+        slope = np.sum([s * (low <= begin and end <= high) for low, high, s in spans], axis=0)
+        shift = shift - begin * slope
+        fill = min(max(sample.core.fill(j), begin), end)
+        low, high, fill = (math.ldexp(x, sample.exponents[j]) for x in (begin, end, fill))
+        term = Term(j, low=low, high=high, if_missing=fill)
+        pieces.append((term, np.ldexp(slope, -sample.exponents[j])))
     return np.asarray(shift), pieces

@@ -42,13 +42,14 @@ class Census:
     def written_into(self, nodes: Nodes) -> Nodes:
         ordered = (nodes.feature != LEAF) & (np.diff(nodes.level_start) == 0)
         ordered &= np.isfinite(nodes.threshold)
+        below = np.where(np.isfinite(self.below), self.below, nodes.threshold)
         return replace(
             nodes,
             rows=self.rows,
             weight=self.weight,
             value=self.mean,
             impurity=np.nan_to_num(self.variance, nan=np.finfo(np.float64).max),
-            below=np.where(ordered, self.below, 0),
+            below=np.where(ordered, below, 0),
             above=np.where(ordered, self.above, 0),
         )
 

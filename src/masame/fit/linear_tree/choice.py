@@ -1,144 +1,162 @@
 """Validation chooses the style of the equations, their shrinkage and the number of leaves."""
-# mypy: ignore-errors
-# ruff: noqa
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
 from masame._core import LeafRecipe
 from masame.data.cells import Floats
-from masame.fit.linear_tree.growth import Node, Tree, fit_roots, grow_by_one
+from masame.fit.linear_tree.growth import Tree, grow_by_one, plant, replant
 from masame.fit.linear_tree.sample import Rows, Sample
 from masame.fit.linear_tree.settings import LinearTreeSettings
+from masame.fit.linear_tree.styles import BENT, CONSTANT, PLAIN, SHRUNK, Style
 
-C = dict(
-    z=0.5,
-    patience=3,
-    min_weight=10,
-    rr=[(0, 10, 8), (2, 10, 2), (0, 40, 0.5)],
-    rc=[(0, 1, 8), (2, 2, 1.5), (0, 10, 0.5)],
-    verbose=0,
-)
+Folds = Sequence[tuple[Rows, Rows]]
 
-
-class Style(NamedTuple):
-    hinges: int
-    ridge: float
-    toll: float
-    constant: bool = False
+PATIENCE = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    style: Style
+    """`errors` has one entry per held-out row. `size` is how much there is to read."""
+
+    run: "Run"
     leaves: int
     errors: Floats
-    score: float
+    error: float
     size: float
 
 
-class Trial:
-    """A tree grown on a fold's training rows, and the error of each of its test rows."""
+class Run:
+    """One style's trees, one on each fold, and their held-out errors at each size so far."""
 
-    def __init__(self, sample: Sample, tree: Tree, test: Rows) -> None:
-        self.sample, self.tree, self.test = sample, tree, test
-        self.errors = sample.core.errors(tree.root.leaf, test)
-        self._held = {tree.root: test}
+    def __init__(self, style: Style, trees: list[Tree], sample: Sample, folds: Folds) -> None:
+        self.style, self.trees, self._sample = style, trees, sample
+        self._tests = [test for _, test in folds]
+        self.weights = sample.weights[np.concatenate(self._tests)]
+        self._held = [{tree.root: test} for tree, test in zip(trees, self._tests, strict=True)]
+        self._errors = [
+            sample.core.errors(root.leaf, held[root]) for held in self._held for root in held
+        ]
+        self.candidates: list[Candidate] = []
+        self._record()
 
-    def catch_up(self) -> None:
-        for node in self.tree.divided[len(self._held) - 1 :]:
-            division = node.division
-            sides = self.sample.core.divide(division.split, self._held.pop(node))
-            for child, rows in zip((division.left, division.right), sides, strict=True):
-                self._held[child] = rows
-                self.errors[np.searchsorted(self.test, rows)] = self.sample.core.errors(
-                    child.leaf, rows
-                )
+    def score_new_divisions(self) -> None:
+        for step in range(len(self.candidates) - 1, max(len(t.divisions) for t in self.trees)):
+            for fold, tree in enumerate(self.trees):
+                if step < len(tree.divisions):
+                    self._divide(fold, step)
+            self._record()
+
+    def has_hope(self, rival: float, leaves: int, max_leaves: int) -> bool:
+        """Whether more leaves could still bring this style down to the rival's error."""
+        errors = [candidate.error for candidate in self.candidates]
+        if len(errors) < leaves or leaves - 1 - np.argmin(errors) >= PATIENCE:
+            return False
+        if leaves < 4:
+            return True
+        pace = max(errors[-3] - errors[-1], 0) / 2 if self.style.is_strict else 0
+        return min(errors) - pace * (max_leaves - leaves) / 3 <= 1.03 * rival
+
+    def _divide(self, fold: int, step: int) -> None:
+        core, held, division = self._sample.core, self._held[fold], self.trees[fold].divisions[step]
+        sides = core.divide(division.split, held.pop(division.node))
+        for child, rows in zip((division.left, division.right), sides, strict=True):
+            held[child] = rows
+            self._errors[fold][np.searchsorted(self._tests[fold], rows)] = core.errors(
+                child.leaf, rows
+            )
+
+    def _record(self) -> None:
+        errors = np.concatenate(self._errors)
+        error = float((errors * self.weights).sum() / self.weights.sum())
+        size = sum(3 + node.leaf.n_terms for held in self._held for node in held) / len(self._held)
+        leaves = len(self.candidates) + 1
+        self.candidates.append(Candidate(self, leaves, errors, error, size + 2 * self.style.hinges))
 
 
-def recipe_of(style: Style, settings: LinearTreeSettings, sample: Sample) -> LeafRecipe:
-    width, least = len(sample.exponents), settings.min_samples_leaf
-    columns = (
-        0
-        if style.constant
-        else min(width if settings.max_terms is None else settings.max_terms, width)
-    )
-    rows = math.ceil(least * len(sample.weights)) if isinstance(least, float) else least or 1
-    return LeafRecipe(
-        columns,
-        style.hinges,
-        style.ridge,
-        style.toll,
-        min(rows, 2**31),
-        C["min_weight"] if least is None else 0,
-    )
-
-
-def grow_chosen(
-    sample: Sample, folds: Sequence[tuple[Rows, Rows]], settings: LinearTreeSettings
-) -> Tree:
-    styles = [Style(0, 1, 1, True)] + [
-        Style(*s) for s in C["rc" if sample.table.schema.is_classification else "rr"]
-    ]
-    depth = math.inf if settings.max_depth is None else settings.max_depth
-    best = None
-    if folds:
-        weights = np.concatenate([sample.weights[test] for _, test in folds])
-        recipes = [recipe_of(style, settings, sample) for style in styles]
-        roots = iter(fit_roots(sample, [(train, r) for r in recipes for train, _ in folds]))
-        runs = {
-            s: [Trial(sample, Tree(r, next(roots), depth), test) for _, test in folds]
-            for s, r in zip(styles, recipes)
-        }
-        found = {s: [] for s in styles}
-        for leaves in range(1, settings.max_leaves + 1):
-            for style, trials in runs.items():
-                for trial in trials:
-                    trial.catch_up()
-                errors = np.concatenate([t.errors for t in trials])
-                size = np.mean([sum(3 + len(n.leaf.terms) for n in t.tree.leaves) for t in trials])
-                found[style].append(
-                    Candidate(style, leaves, errors, (errors * weights).sum() / weights.sum(), size)
-                )
-            for style in list(runs):
-                scores = [c.score for c in found[style]]
-                stale = len(scores) - 1 - np.argmin(scores) >= C["patience"]
-                rival = min(c.score for cs in found.values() for c in cs)
-                if style.constant or stale or (leaves >= 4 and min(scores) > 1.03 * rival + 1e-4):
-                    del runs[style]
-            if leaves == settings.max_leaves or not grow_by_one(
-                sample, [t.tree for ts in runs.values() for t in ts]
-            ):
-                break
-        if C["verbose"]:
-            for s, cs in found.items():
-                print(s, " ".join(f"{c.score:.4f}" for c in cs))
-        best = _simplest_of_best([c for cs in found.values() for c in cs], weights)
-    style, leaves = (best.style, best.leaves) if best else (styles[1], 1)
-    C["chosen"] = style
-    recipe = recipe_of(style, settings, sample)
-    tree = Tree(
-        recipe,
-        fit_roots(sample, [(np.arange(len(sample.weights), dtype=np.uint32), recipe)])[0],
-        depth,
-    )
-    while len(tree.leaves) < leaves and grow_by_one(sample, [tree]):
+def grow_chosen(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> Tree:
+    """The tree that validation asks for, on all of the sample. Without folds, a plain equation."""
+    every = np.arange(len(sample.weights), dtype=np.uint32)
+    if not folds:
+        return plant(sample, [(every, PLAIN.recipe(settings, sample))])[0]
+    runs = _grow_styles(sample, folds, settings)
+    if len(folds) > 1:
+        runs += _vary_shrinkage(min(runs[1:], key=_least_error), sample, folds, settings)
+    chosen = _simplest_of_best([candidate for run in runs for candidate in run.candidates])
+    job = every, chosen.run.style.recipe(settings, sample)
+    if len(folds) == 1 and len(folds[0][0]) > 0.7 * len(every):
+        # These very splits were tested, and on nearly all the rows.
+        return replant(sample, [job], [chosen.run.trees[0].divisions[: chosen.leaves - 1]])[0]
+    [tree] = plant(sample, [job])
+    while len(tree.leaves) < chosen.leaves and grow_by_one(sample, [tree], settings.max_depth):
         pass
     return tree
 
 
-def _simplest_of_best(candidates: list[Candidate], weights: Floats) -> Candidate:
-    best = min(candidates, key=lambda c: c.score)
+def _grow_styles(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> list[Run]:
+    """The constant guess, then each style grown for as long as it has hope."""
+    styles = [CONSTANT, PLAIN] if settings.max_terms == 0 else [CONSTANT, PLAIN, SHRUNK, BENT]
+    runs = _runs(styles, plant(sample, _jobs(styles, sample, folds, settings)), sample, folds)
+    growing = runs[1:]
+    for leaves in range(2, settings.max_leaves + 1):
+        if not grow_by_one(sample, [t for run in growing for t in run.trees], settings.max_depth):
+            break
+        for run in growing:
+            run.score_new_divisions()
+        rival = min(map(_least_error, runs))
+        growing = [run for run in growing if run.has_hope(rival, leaves, settings.max_leaves)]
+    return runs
 
-    def near(candidate: Candidate) -> bool:
-        gap = candidate.score - best.score
-        spread = (
-            math.sqrt((weights * (candidate.errors - best.errors - gap) ** 2).sum()) / weights.sum()
-        )
-        return gap <= C["z"] * spread + 1e-12
 
-    return min(filter(near, candidates), key=lambda c: (c.size, c.leaves))
+def _vary_shrinkage(
+    best: Run, sample: Sample, folds: Folds, settings: LinearTreeSettings
+) -> list[Run]:
+    """The best trees again, with the same splits."""
+    if best.style.is_strict:
+        return []
+    styles = best.style.neighbours()
+    steps = min(best.candidates, key=lambda candidate: candidate.error).leaves + 1
+    patterns = [tree.divisions[:steps] for tree in best.trees] * len(styles)
+    trees = replant(sample, _jobs(styles, sample, folds, settings), patterns)
+    return _runs(styles, trees, sample, folds)
+
+
+def _jobs(
+    styles: list[Style], sample: Sample, folds: Folds, settings: LinearTreeSettings
+) -> list[tuple[Rows, LeafRecipe]]:
+    return [(train, style.recipe(settings, sample)) for style in styles for train, _ in folds]
+
+
+def _runs(styles: list[Style], trees: list[Tree], sample: Sample, folds: Folds) -> list[Run]:
+    waiting = iter(trees)
+    runs = [Run(style, list(islice(waiting, len(folds))), sample, folds) for style in styles]
+    for run in runs:
+        run.score_new_divisions()
+    return runs
+
+
+def _least_error(run: Run) -> float:
+    return min(candidate.error for candidate in run.candidates)
+
+
+def _simplest_of_best(candidates: list[Candidate]) -> Candidate:
+    """The smallest candidate that is as good as the best, by paired differences.
+
+    The best of many is lucky, so the constant guess (the first) and plain trees are allowed two
+    standard errors, though never more than a small loss of score.
+    """
+    best = min(candidates, key=lambda candidate: candidate.error)
+    weights, guess = best.run.weights, candidates[0].error
+
+    def is_as_good(candidate: Candidate) -> bool:
+        gap = candidate.error - best.error
+        squares = (weights * (candidate.errors - best.errors - gap) ** 2).sum()
+        std_error = math.sqrt(squares) / weights.sum()
+        favour = min(2 * std_error, 0.005 * guess) if candidate.run.style.is_strict else 0
+        return gap <= max(std_error / 4, favour, 1e-12 * guess)
+
+    return min(filter(is_as_good, candidates), key=lambda c: (c.size, c.leaves))

@@ -1,6 +1,4 @@
 """Best-first growth. Several trees grow in step, so that their work fills every thread."""
-# mypy: ignore-errors
-# ruff: noqa
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,146 +6,147 @@ from dataclasses import dataclass, field
 from masame._core import Leaf, LeafRecipe, LeafSplit
 from masame.fit.linear_tree.sample import Rows, Sample
 
-K = dict(
-    scan=6,
-    tried=2,
-    root_rounds=6,
-    trial_rounds=1,
-    final_rounds=2,
-    sharpen=2,
-    split_toll=4.0,
-    pen=1.0,
-    cx=1.0,
-    look=0,
-)
+SCANNED_COLUMNS = 5
+FITTED_SPLITS = 2
+ROOT_ROUNDS = 6
+SPLIT_TOLL = 3
 
 
 @dataclass(eq=False)
 class Node:
-    """`division` is the best one found. It is part of the tree only once the tree has made it."""
-
     rows: Rows
     leaf: Leaf
     depth: int = 0
-    division: "Division | None" = None
-    searched: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Division:
+    """A node's split, with an equation fitted on either side."""
+
+    node: Node
+    recipe: LeafRecipe
     split: LeafSplit
     left: Node
     right: Node
-    gain: float
+
+    @property
+    def gain(self) -> float:
+        """The fall in the loss, less what the split and its terms would have gained on noise."""
+        parent, sides = self.node.leaf, (self.left.leaf, self.right.leaf)
+        noise = sum(side.noise * side.weight for side in sides) / parent.weight
+        after = sum(side.loss + side.penalty / 2 + side.noise * side.complexity for side in sides)
+        return parent.loss + noise * (parent.complexity - self.split.search - SPLIT_TOLL) - after
 
 
 @dataclass(eq=False)
 class Tree:
-    """`divided` holds the inner nodes in the order in which they were split."""
+    """`divisions` are in the order made. `offers` has each searched leaf's best, if any pays."""
 
     recipe: LeafRecipe
     root: Node
-    max_depth: float
-    divided: list[Node] = field(default_factory=list)
+    divisions: list[Division] = field(default_factory=list)
+    offers: dict[Node, Division | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.leaves = [self.root]
 
+    def divide(self, division: Division) -> None:
+        self.leaves.remove(division.node)
+        self.leaves += [division.left, division.right]
+        self.divisions.append(division)
+        self.offers.pop(division.node, None)
 
-def fit_roots(sample: Sample, jobs: Sequence[tuple[Rows, LeafRecipe]]) -> list[Node]:
-    fits = [(rows, recipe, None, None, K["root_rounds"]) for rows, recipe in jobs]
-    leaves = sample.core.fit(fits, sample.threads)
-    return [Node(rows, leaf) for (rows, _), leaf in zip(jobs, leaves, strict=True)]
+
+def plant(sample: Sample, jobs: Sequence[tuple[Rows, LeafRecipe]]) -> list[Tree]:
+    """Trees of one leaf."""
+    fits = [(rows, recipe, None, None, ROOT_ROUNDS) for rows, recipe in jobs]
+    pairs = zip(jobs, sample.core.fit(fits, sample.threads), strict=True)
+    return [Tree(recipe, Node(rows, leaf)) for (rows, recipe), leaf in pairs]
 
 
-def grow_by_one(sample: Sample, trees: Sequence[Tree]) -> bool:
+def grow_by_one(sample: Sample, trees: Sequence[Tree], max_depth: int | None) -> bool:
     """Make each tree's best division. False if no tree has one left."""
     fresh = [
-        (node, tree.recipe)
+        (tree, node)
         for tree in trees
         for node in tree.leaves
-        if not node.searched and node.depth < tree.max_depth
+        if node not in tree.offers and node.depth != max_depth
     ]
-    _find_divisions(sample, fresh)
-    grown = False
-    for tree in trees:
-        offers = [(node, node.division) for node in tree.leaves if node.division]
-        if offers:
-            node, division = max(offers, key=lambda offer: offer[1].gain)
-            tree.leaves.remove(node)
-            tree.leaves += [division.left, division.right]
-            tree.divided.append(node)
-            grown = True
-    return grown
+    found = _best_divisions(sample, [(node, tree.recipe) for tree, node in fresh])
+    for tree, node in fresh:
+        tree.offers[node] = found.get(node)
+    growing = [tree for tree in trees if any(tree.offers.values())]
+    for tree in growing:
+        tree.divide(max(filter(None, tree.offers.values()), key=lambda offer: offer.gain))
+    return bool(growing)
 
 
-@dataclass(eq=False)
-class _Trial:
-    node: Node
-    recipe: LeafRecipe
-    split: LeafSplit
-    division: Division | None = None
-
-
-def _find_divisions(sample: Sample, jobs: Sequence[tuple[Node, LeafRecipe]]) -> None:
-    searches = [(node.leaf, recipe, K["scan"]) for node, recipe in jobs]
-    shortlists = sample.core.shortlist(searches, sample.threads)
-    rivals = [
-        [_Trial(node, recipe, split) for split in splits[: K["tried"]]]
-        for (node, recipe), splits in zip(jobs, shortlists, strict=True)
+def replant(
+    sample: Sample, jobs: Sequence[tuple[Rows, LeafRecipe]], patterns: Sequence[list[Division]]
+) -> list[Tree]:
+    """Trees with the splits of `patterns`, fitted to other rows or by another recipe."""
+    trees = plant(sample, jobs)
+    twins = [
+        {old[0].node: tree.root} if old else {} for old, tree in zip(patterns, trees, strict=True)
     ]
-    _fit_sides(sample, [trial for trials in rivals for trial in trials], K["trial_rounds"])
-    winners = [max(trials, key=lambda t: t.division.gain) for trials in rivals if trials]
-    unsettled = winners
-    for round in range(K["sharpen"]):
-        moved = []
-        for t in unsettled:
-            split = sample.core.sharpen(
-                t.split, t.division.left.leaf, t.division.right.leaf, t.recipe
-            )
-            if round == 0 or split.threshold != t.split.threshold:
-                moved.append(t)
-            t.split = split
-        before = [t.division.gain for t in moved]
-        _fit_sides(sample, moved, K["final_rounds"])
-        unsettled = [
-            t
-            for t, b in zip(moved, before)
-            if t.division.gain - b > 0.1 * (t.division.left.leaf.loss + t.division.right.leaf.loss)
-        ]
-    for trial in winners:
-        if trial.division.gain > 0:
-            trial.node.division = trial.division
-    for node, _ in jobs:
-        node.searched = True
+    for step in range(max(map(len, patterns))):
+        plans, owners = [], {}
+        for tree, twin, pattern in zip(trees, twins, patterns, strict=True):
+            if step < len(pattern) and (node := twin.get(pattern[step].node)):
+                plans.append((node, tree.recipe, pattern[step].split, pattern[step]))
+                owners[node] = tree, twin, pattern[step]
+        for division in _settle(sample, _fit_sides(sample, plans, 2)):
+            tree, twin, old = owners[division.node]
+            tree.divide(division)
+            twin |= {old.left: division.left, old.right: division.right}
+    return trees
 
 
-def _fit_sides(sample: Sample, trials: Sequence[_Trial], rounds: int) -> None:
-    fits = []
-    for trial in trials:
-        old = trial.division
-        starts = (old.left.leaf, old.right.leaf) if old else (None, None)
-        for rows, start in zip(
-            sample.core.divide(trial.split, trial.node.rows), starts, strict=True
-        ):
-            fits.append((rows, trial.recipe, trial.node.leaf, start, rounds))
-    fitted = zip(fits, sample.core.fit(fits, sample.threads), strict=True)
-    for trial in trials:
-        left, right = (
-            Node(fit[0], leaf, trial.node.depth + 1) for fit, leaf in (next(fitted), next(fitted))
-        )
-        gain = _gain(trial.node.leaf, left.leaf, right.leaf, trial.split)
-        trial.division = Division(trial.split, left, right, gain)
+def _best_divisions(
+    sample: Sample, jobs: Sequence[tuple[Node, LeafRecipe]]
+) -> dict[Node, Division]:
+    """Each node's shortlisted splits get a rough fit, and the best of them a thorough one."""
+    searches = [(node.leaf, recipe, SCANNED_COLUMNS) for node, recipe in jobs]
+    shortlists = zip(jobs, sample.core.shortlist(searches, sample.threads), strict=True)
+    plans = [(*job, split, None) for job, splits in shortlists for split in splits[:FITTED_SPLITS]]
+    best: dict[Node, Division] = {}
+    for division in _fit_sides(sample, plans, 1):
+        if division.gain > best.setdefault(division.node, division).gain:
+            best[division.node] = division
+    winners = [(d.node, d.recipe, _sharpened(sample, d), d) for d in best.values()]
+    return {d.node: d for d in _settle(sample, _fit_sides(sample, winners, 2)) if d.gain > 0}
 
 
-def _gain(parent: Leaf, left: Leaf, right: Leaf, split: LeafSplit) -> float:
-    """The fall in the loss, less what the split and its terms would have gained on noise."""
-    sides = left, right
-    noise = sum(side.noise * side.weight for side in sides) / parent.weight
-    after = sum(
-        side.loss + K["pen"] * side.penalty + K["cx"] * side.noise * side.complexity
-        for side in sides
-    )
-    return (
-        parent.loss + noise * (K["cx"] * parent.complexity - split.search - K["split_toll"]) - after
-    )
+def _sharpened(sample: Sample, division: Division) -> LeafSplit:
+    sides = division.left.leaf, division.right.leaf
+    return sample.core.sharpen(division.split, *sides, division.recipe)
+
+
+def _settle(sample: Sample, divisions: list[Division]) -> list[Division]:
+    """Move each threshold and refit its sides in turn, until neither changes much."""
+    settled = []
+    for _ in range(3):
+        moves = [(d.node, d.recipe, _sharpened(sample, d), d) for d in divisions]
+        settled += [d for *_, split, d in moves if split.threshold == d.split.threshold]
+        divisions = _fit_sides(sample, [move for move in moves if move[3] not in settled], 2)
+    return settled + divisions
+
+
+def _fit_sides(
+    sample: Sample,
+    plans: Sequence[tuple[Node, LeafRecipe, LeafSplit, Division | None]],
+    rounds: int,
+) -> list[Division]:
+    """A plan's last part holds equations to start from. A split with too few rows is left out."""
+    fits, kept = [], []
+    for node, recipe, split, old in plans:
+        left, right = sample.core.divide(split, node.rows)
+        if min(len(left), len(right)) >= recipe.min_rows:
+            fits.append((left, recipe, node.leaf, old.left.leaf if old else None, rounds))
+            fits.append((right, recipe, node.leaf, old.right.leaf if old else None, rounds))
+            kept.append((node, recipe, split, left, right))
+    leaves = iter(sample.core.fit(fits, sample.threads))
+    return [
+        Division(node, recipe, split, *(Node(rows, next(leaves), node.depth + 1) for rows in sides))
+        for node, recipe, split, *sides in kept
+    ]

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from masame import _core
 from masame.data.cells import Floats
 from masame.data.schema import Schema
 from masame.data.table import Table
@@ -17,7 +16,7 @@ from masame.fit.checks import is_whole, recorded, seed_of
 from masame.fit.folds import Fold, make_folds
 from masame.fit.linear_tree.assembly import assemble, numbered
 from masame.fit.linear_tree.census import take_census
-from masame.fit.linear_tree.choice import C, grow_chosen
+from masame.fit.linear_tree.choice import grow_chosen
 from masame.fit.linear_tree.importance import importances
 from masame.fit.linear_tree.refit import OverRows, refit_leaves
 from masame.fit.linear_tree.sample import make_sample
@@ -27,11 +26,7 @@ from masame.model.record import Record
 
 SAMPLE_ROWS = 50_000
 FOLDS = 5
-
-KNOBS = [1.0, 0.5, 1.0, 10, 0.5, 0.6, 1.0, 1e-3, 1.0, 1.0, 0.02, 6, 12, 1.0]
-C["held"] = 3000
-for _k, _v in enumerate(KNOBS):
-    _core.knob(_k, _v)
+ENOUGH_HELD_OUT = 3000
 
 
 def fit_linear_tree(table: Table, settings: LinearTreeSettings) -> Model:
@@ -120,7 +115,7 @@ def _dealt_folds(table: Table, cv: object, seed: int) -> list[Fold]:
     """By default, only as many folds as hold out enough rows: the latest, if rows have times."""
     if cv is not None:
         return make_folds(table, cv, seed)
-    wanted = max(round(C["held"] * FOLDS / table.n_rows), 1)  # type: ignore[operator]
+    wanted = max(round(ENOUGH_HELD_OUT * FOLDS / table.n_rows), 1)
     return make_folds(table, FOLDS, seed)[-wanted:]
 
 
