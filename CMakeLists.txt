@@ -20,6 +20,9 @@ target_link_libraries(_core PRIVATE Threads::Threads)
 # so the kernels fuse only where they say so.
 target_compile_options(_core PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
                                      $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+# The engines are many small templates in one file, more than GCC inlines by default.
+set_source_files_properties(core/tree/engines.cpp PROPERTIES COMPILE_OPTIONS
+                            $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
 if(MASAME_WERROR)
   target_compile_options(_core PRIVATE -Werror)
 endif()

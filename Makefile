@@ -11,7 +11,7 @@ demo: .venv/.installed
 	$(BIN)/masame fit examples/penguins.csv --target body_mass_g
 
 test: lint
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
 lint: dev
 	$(BIN)/ruff check .

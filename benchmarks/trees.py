@@ -111,7 +111,9 @@ def growth(X: Any, y: Any) -> Iterator[Row]:
             yield f"extra memory, {target} target", f"{share:.0%} of X"
 
 
-def fits(job: str, X: Any, y: Any, binned: bool = False, calls: int = 1, **settings: Any) -> Iterator[Row]:
+def fits(
+    job: str, X: Any, y: Any, binned: bool = False, calls: int = 1, **settings: Any
+) -> Iterator[Row]:
     """Whole-number targets are classes."""
     kind = "Classifier" if y.dtype.kind == "i" else "Regressor"
     estimators = {
@@ -140,7 +142,9 @@ def bound(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
     return lambda: function(*arguments)
 
 
-def compared(job: str, timings: dict[str, Timing], scores: dict[str, float] | None = None) -> Iterator[Row]:
+def compared(
+    job: str, timings: dict[str, Timing], scores: dict[str, float] | None = None
+) -> Iterator[Row]:
     ours = timings["masame"].seconds
     for peer, timing in list(timings.items())[1:]:
         if scores and abs(scores["masame"] - scores[peer]) > SCORES_ALIKE:

@@ -3,6 +3,7 @@
 
 #include "bindings/arrays.hpp"
 #include "buffer.hpp"
+#include "factorize.hpp"
 #include "predictor.hpp"
 #include "survey.hpp"
 
@@ -75,7 +76,14 @@ auto survey_columns(const MatrixIn& values, const std::optional<In<double>>& wei
                       to_numpy(std::move(found.gaps)));
 }
 
+auto factorize_keys(In<std::uint64_t> keys) {
+    Factors found = factorize(span_of(keys));
+    return std::pair(to_numpy(std::move(found.codes)), to_numpy(std::move(found.first_rows)));
+}
+
 const Bindings bindings([](nb::module_& module) {
+    module.def("factorize", &factorize_keys, "keys"_a,
+               "Each key's number among the distinct ones, and the row where each first appears.");
     module.def("survey", &survey_columns, "values"_a, "weights"_a.none(), "threads"_a,
                "Each column's lowest value, highest value and number of gaps.");
     nb::class_<HeldPredictor>(module, "Predictor")

@@ -223,6 +223,13 @@ class LeafSample:
         rows: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
     ) -> NDArray[numpy.float64]: ...
 
+def factorize(
+    keys: Annotated[NDArray[numpy.uint64], dict(order="C", device="cpu", writable=False)],
+) -> tuple[NDArray[numpy.int64], NDArray[numpy.int64]]:
+    """
+    Each key's number among the distinct ones, and the row where each first appears.
+    """
+
 def survey(
     values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)] | Sparse,
     weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]

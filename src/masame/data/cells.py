@@ -5,18 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from masame import _core
 from masame.data.notes import quoted
 from masame.data.schema import MICROSECONDS, Kind, Label
 
 Floats = NDArray[np.float64]
-
-# Below this, Python's dict codes a column sooner than Polars can plan a query.
-_FEW_ROWS = 3000
 
 
 @dataclass(frozen=True)
@@ -114,11 +113,10 @@ def _from_polars(series: Any, name: str, time_zone: str | None) -> Cells:
         return _zoned(clock.to_numpy(), name, zone)
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
         return _from_numpy(series.to_numpy(), name)
-    if dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > _FEW_ROWS:
-        text = series.cast(pl.String)
-        levels = tuple(sorted(text.unique().drop_nulls().to_list()))
-        codes = text.cast(pl.Enum(levels)).to_physical().to_numpy()
-        return Cells("category", codes.astype(np.float64), levels)
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        # Grouping by a 64-bit hash takes a fifth of the time of Polars' own on a small table.
+        codes, first_rows = _core.factorize(series.hash().to_numpy())
+        return _from_distinct(series[first_rows].to_list(), codes, name)
     return _from_objects(series.to_list(), name)
 
 
@@ -138,10 +136,12 @@ def _from_objects(objects: list[Any], name: str) -> Cells:
 
 def _from_distinct(distinct: list[Any], codes: NDArray[np.intp], name: str) -> Cells:
     """The kind of a column of objects is the kind that all its values share."""
+    if str in (types := set(map(type, distinct))) and types <= {str, NoneType}:
+        return _category(distinct, codes)
     present = [value for value in distinct if not _is_gap(value)]
 
-    def all_are(*types: type) -> bool:
-        return all(isinstance(value, types) for value in present)
+    def all_are(*wanted: type) -> bool:
+        return all(isinstance(value, wanted) for value in present)
 
     def each(convert: Callable[[Any], Any]) -> list[Any]:
         return [None if _is_gap(value) else convert(value) for value in distinct]

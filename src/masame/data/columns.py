@@ -1,12 +1,14 @@
 """Columns for a new model, and the same columns of later data in that model's terms."""
 
 import datetime as dt
+import math
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from masame import _core
 from masame.data.cells import Cells, Floats, read_cells, spread
 from masame.data.notes import listed, no_such_column, note, quoted
 from masame.data.schema import MICROSECONDS, UNSEEN, Column, Label, Schema, folded
@@ -66,13 +68,14 @@ def as_category(cells: Cells, name: str) -> Cells:
     """Each distinct value becomes a level."""
     if cells.kind == "category":
         return cells
-    present = ~np.isnan(cells.values)
-    distinct, codes = np.unique(cells.values[present], return_inverse=True)
-    if np.isinf(distinct).any():
+    codes, first_rows = _core.factorize(np.ascontiguousarray(cells.values).view(np.uint64))
+    found = cells.values[first_rows].tolist()
+    distinct = sorted({value for value in found if value == value})
+    if distinct and math.inf in (-distinct[0], distinct[-1]):
         raise ValueError(f"Column {quoted(name)} contains infinity, which cannot be a level.")
-    values = np.full(len(present), np.nan)
-    values[present] = codes
-    return Cells("category", values, tuple(_level_for(cells, x) for x in distinct.tolist()))
+    positions = {value: position for position, value in enumerate(distinct)}
+    values = spread([positions.get(value, math.nan) for value in found], codes)
+    return Cells("category", values, tuple(_level_for(cells, value) for value in distinct))
 
 
 def _level_for(cells: Cells, value: float) -> Label:

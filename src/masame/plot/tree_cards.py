@@ -1,6 +1,5 @@
 """What each box of a drawn tree says."""
 
-
 import matplotlib as mpl
 import numpy as np
 
