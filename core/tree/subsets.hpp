@@ -159,10 +159,11 @@ private:
     // The right child takes the gaps, or without any it is the heavier; unseen levels follow.
     void write(std::size_t j, Split& best) {
         hold_best();
-        const bool swap = groups_.code(count_ - 1) < 0 ? chosen_.back()
-                          : side_.weight() == side_.other_weight()
-                              ? !chosen_.front()
-                              : side_.weight() > side_.other_weight();
+        const double held = side_.weight(), other = side_.other_weight();
+        const bool swap = groups_.code(count_ - 1) < 0      ? chosen_.back()
+                          : search_.is_heavier(other, held) ? false
+                          : search_.is_heavier(held, other) ? true
+                                                            : !chosen_.front();
         best.levels.clear();
         best = {gain_, std::int32_t(j), Index(side_.rows()), 0, 0, 0, 0, false, std::move(best.levels)};
         if (swap) best.rows_left = search_.summary().rows - best.rows_left;

@@ -24,8 +24,13 @@ struct Search {
         const double rows = double(problem.settings.min_rows_leaf);
         const double weight = problem.settings.min_weight_leaf;
         return side.rows() >= rows && summary().rows - side.rows() >= rows &&
-               (weight == 0 || std::min(side.weight(), side.other_weight()) >=
-                                   weight - 4 * kEpsilon * summary().rows * summary().weight);
+               (weight == 0 || !is_heavier(weight, std::min(side.weight(), side.other_weight())));
+    }
+
+    // By more than the rounding of the weights, and never so loosely that one row is lost in it.
+    bool is_heavier(double one, double other) const {
+        const double rows = summary().rows;
+        return one - other > std::min(8 * kEpsilon * rows, 0.25 / rows) * summary().weight;
     }
 
     bool is_monotonic(int direction, double left, double right) const {
@@ -43,8 +48,8 @@ struct Search {
 struct Cut {
     double gain, runner_up = -1;
     std::size_t after = SIZE_MAX;
-    double rows_left = 0, middle = 0;
-    bool gaps_left = false, left_is_heavier = false;
+    double rows_left = 0, weight_left = 0, middle = 0;
+    bool gaps_left = false;
 
     bool found() const { return after != SIZE_MAX; }
 };
@@ -63,7 +68,7 @@ template <class Criterion, class Column>
         if (!search.is_monotonic(direction, left, right)) return false;
         middle = std::clamp(left / 2 + right / 2, search.lower, search.upper);
     }
-    cut = {gain, cut.gain, k, side.rows(), middle, gaps_left, side.weight() > side.other_weight()};
+    cut = {gain, cut.gain, k, side.rows(), side.weight(), middle, gaps_left};
     side.aim(gain);
     return true;
 }
@@ -136,8 +141,9 @@ bool search_ordered(const Search<Criterion>& search, const Column& column, std::
     const double tied = gain - search.summary().tolerance(gain);
     if (cut.runner_up > tied) cut = sweep(search, column, direction, tied, true, scratch);
 
+    const double weight_right = search.summary().weight - cut.weight_left;
     best = {gain, std::int32_t(j), Index(cut.rows_left), kInfinity, 0, 0, cut.middle,
-            column.has_gaps() ? cut.gaps_left : cut.left_is_heavier, {}};
+            column.has_gaps() ? cut.gaps_left : search.is_heavier(cut.weight_left, weight_right), {}};
     if (cut.after + 1 < column.size()) {
         best.below = column.value(cut.after) + 0.0;
         best.above = column.value(cut.after + 1) + 0.0;

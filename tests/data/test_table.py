@@ -65,7 +65,7 @@ def test_columns_are_matched_by_name_and_levels_by_label():
     later = pd.DataFrame({"extra": [[], []], "面積ｍ２": [7, 8], "town": towns})
     np.testing.assert_array_equal(encode(schema, later), [[2, 7], [0, 8]])
     np.testing.assert_array_equal(encode(schema, np.array([["b", "4.5"]])), [[1, 4.5]])
-    with pytest.raises(ValueError, match='no column "Town". Did you mean "Towns"'):
+    with pytest.raises(ValueError, match=r'no column "Town". Did you mean "Towns"'):
         encode(schema, later.rename(columns={"town": "Towns"}))
 
 

@@ -26,8 +26,9 @@ public:
             summary.weight = m.weight;
             summary.pure &= m.low == m.high;
             summary.impurity += poisson_ ? deviance(rows, o, mean) : m.deviation();
-            outputs_[o] = poisson_ ? Output{0, Grid(m.weight * mean)}
-                                   : Output{mean, Grid(m.distance_bound(rows.size()))};
+            // Poisson amounts are taken above the lowest count, so that zeros still sum to zero.
+            const double center = poisson_ ? m.low : mean;
+            outputs_[o] = {center, Grid(m.distance_bound(rows.size()) + m.weight * (mean - center))};
             if (m.low == m.high) continue;
             size = std::max(size, m.size());
             variance += m.deviation() / m.weight;
@@ -42,7 +43,6 @@ public:
     }
 
     std::size_t width() const { return outputs_.size() + 2; }
-    // Poisson forbids a child of zeros, and a constraint can hide the best set from an ordering.
     bool ordering_is_exact() const { return outputs_.size() == 1; }
     const double* totals() const { return totals_.data(); }
     double steepness() const { return kInfinity; }
@@ -72,8 +72,10 @@ public:
             const double excess = sums[o] - weight * mean;
             if (!poisson_)
                 gain += excess * excess * whole / (weight * other);
-            else if (sums[o] > 0 && sums[o] < total)
-                gain += divergence(sums[o], weight * mean) + divergence(total - sums[o], other * mean);
+            else if (const double center = outputs_[o].center;
+                     center > 0 || (sums[o] > 0 && sums[o] < total))
+                gain += divergence(excess, weight * (center + mean)) +
+                        divergence(-excess, other * (center + mean));
             else
                 return -kInfinity;
         }
@@ -86,13 +88,15 @@ private:
         Grid grid;
     };
 
-    // seen × log(seen / expected) − (seen − expected), which keeps its digits where they are near.
-    static double divergence(double seen, double expected) {
-        if (seen == 0) return expected;
-        const double excess = seen - expected;
-        const double log = seen < expected / 2 ? std::log(seen) - std::log(expected)
-                                               : std::log1p(excess / expected);
-        return std::max(seen * log - excess, 0.0);
+    // seen × log(seen / expected) − excess, where seen = expected + excess. For a small ratio r of
+    // excess to expected the two parts cancel, and the series Σ (−r)ᵏ / (k (k − 1)) takes over.
+    static double divergence(double excess, double expected) {
+        if (excess <= -expected) return expected;
+        const double r = excess / expected;
+        if (std::abs(r) > 0.05) return (expected + excess) * std::log1p(r) - excess;
+        double series = 0;
+        for (int k = 13; k >= 2; --k) series = 1.0 / (k * (k - 1)) - r * series;
+        return excess * r * series;
     }
 
     double y(std::size_t i, std::size_t o) const { return sample_->y[i * outputs_.size() + o]; }
@@ -108,7 +112,7 @@ private:
     double deviance(const Rows& rows, std::size_t o, double mean) const {
         double sum = 0;
         for (std::size_t k = 0; k < rows.size(); ++k)
-            sum += sample_->weight_of(rows[k]) * divergence(y(rows[k], o), mean);
+            sum += sample_->weight_of(rows[k]) * divergence(y(rows[k], o) - mean, mean);
         return sum;
     }
 
