@@ -1,7 +1,10 @@
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -108,3 +111,30 @@ def test_ctrl_c_ends_quietly(tmp_path):
     ):
         run.send_signal(signal.SIGINT)
         assert (run.stderr.read(), run.wait()) == (b"", 130)
+
+
+def test_exported_sql_runs_and_is_verified(masame, houses, linear):
+    run = masame("export model.json --to sql --table t --verify houses.csv")
+    assert "0 of 80 rows differ" in run.err
+    with closing(sqlite3.connect(":memory:")) as engine:
+        engine.execute("create table t as select 30.5 as area, 'Kobe' as city")
+        assert engine.execute(run.out).fetchone()[0] == pytest.approx(101, abs=0.5)
+
+
+@pytest.mark.parametrize("to", ["python", "onnx"])
+def test_an_export_is_written_and_verified(masame, linear, to):
+    result = masame(f"export model.json --to {to} --out out --verify houses.csv --json").json
+    assert (result["verification"]["rows"], result["verification"]["differing"]) == (80, 0)
+    assert Path("out").stat().st_size
+
+
+def test_export_prints_text_and_dot_and_refuses_flags_of_sql(masame, linear):
+    assert masame("export model.json --to text").out == export_text(load("model.json"))
+    assert "digraph" in masame("export model.json --to dot").out
+    masame("export model.json --to dot --dialect duckdb", fails="--to sql")
+
+
+def test_the_report_tells_how_the_file_was_read(masame, houses, write):
+    write("t.csv", "Survey of houses\n" + houses.write_csv())
+    masame("fit t.csv --target price --model linear --report report.html")
+    assert "Survey of houses" in Path("report.html").read_text(encoding="utf-8")

@@ -1,7 +1,6 @@
 """masame export: a saved model in another language."""
 
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -90,8 +89,7 @@ def _verified(model: "Model", to: str, file: str, options: "Options") -> Any:
     import polars as pl
 
     from masame.cli.feeding import feed, open_for
-
-    verify = import_module("masame.export.verification").verify
+    from masame.export.verification import verify
 
     with open_for(model, file, options) as source:
         frame = pl.concat([inputs for _, inputs in feed(source, model)], how="vertical_relaxed")

@@ -3,7 +3,6 @@
 import shlex
 import sys
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -147,7 +146,7 @@ def _mention_filled_gaps(model: Model, name: str) -> None:
 def _write_report(
     job: Job, model: Model, table: Table, comparison: Comparison, path: Path, lang: str
 ) -> None:
-    write_table_report = import_module("masame.report.page").write_table_report
+    from masame.report.page import write_table_report
 
     command = shlex.join(["masame", *sys.argv[1:]])
     write_table_report(

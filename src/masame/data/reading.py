@@ -126,7 +126,8 @@ class TableFile:
             if lacking := [name for name in empty if name in needed]:
                 raise ValueError(f"Column {listed(lacking[:1])} is empty in every row.")
             note(
-                f"Left out the empty column{'s' * (len(empty) > 1)} {listed(empty)}. --categorical keeps one."
+                f"Left out the empty column{'s' * (len(empty) > 1)} {listed(empty)}. "
+                "--categorical keeps one."
             )
             cells = cells.drop(empty)
         if cells.is_empty():

@@ -81,7 +81,7 @@ class Conventions:
         )
 
     def _possible_orders(self, survey: Survey) -> list[str]:
-        """Those that read the most cells. A short year may come first in Japan, or if days vary less."""
+        """Those that read the most cells. A short year may lead in Japan, or if it varies less."""
         dates = survey.dates.filter("open")
         short_years = (
             not survey.tidy.filter(survey.dates["open"]).str.contains(r"^\d+\D+\d+\D+\d{4}").any()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -36,16 +36,15 @@ def header_names(header: list[list[str]], width: int) -> list[str]:
         key=lambda i: (i == 0 or not is_units_row(rows[i]), len(set(rows[i]) - {""}), i),
     )
     rows = _spread(rows)
-    telling = [
-        row for i, row in enumerate(rows) if i == main or len(set(row) - {""}) > 1 or len(rows) == 2
-    ]
-    uses = Counter(rows[main])
-    names = []
+    namesakes = defaultdict(list)
     for j, name in enumerate(rows[main]):
-        if not name or uses[name] > 1:
-            parts = [row[j] for row in telling if row[j]] or [row[j] for row in rows if row[j]]
-            name = " ".join(dict.fromkeys(parts))
-        names.append(name)
+        namesakes[name].append(j)
+    names = list(rows[main])
+    for name, columns in namesakes.items():
+        telling = [row for row in rows if row is rows[main] or len({row[j] for j in columns}) > 1]
+        for j in columns:
+            parts = [row[j] for row in (telling if name else rows) if row[j]]
+            names[j] = " ".join(dict.fromkeys(parts))
     return names
 
 
