@@ -25,7 +25,8 @@ std::size_t rows_of(const In<double>& array, std::size_t width) {
 std::size_t code_count(const In<std::int32_t>& codes, std::size_t rows) {
     require(codes.size() == rows, "There must be one code for each row.");
     std::int32_t least = 0, most = 0;
-    for (const auto code : span_of(codes)) least = std::min(least, code), most = std::max(most, code);
+    for (const auto code : span_of(codes))
+        least = std::min(least, code), most = std::max(most, code);
     require(least == 0, "A code is negative.");
     return std::size_t(most) + 1;
 }
@@ -39,7 +40,8 @@ public:
         if (const auto* sparse = std::get_if<SparseIn>(&terms))
             view_.terms = sparse->view();
         else
-            std::visit([&](auto dense) { view_.terms = dense; }, dense_of(std::get<DenseIn>(terms)));
+            std::visit([&](auto dense) { view_.terms = dense; },
+                       dense_of(std::get<DenseIn>(terms)));
         view_.targets = std::get<Dense<double>>(dense_of(targets));
         view_.weights = weights ? weights->data() : nullptr;
         view_.groups = groups ? groups->data() : nullptr;
@@ -58,7 +60,8 @@ public:
 
     auto sums(In<double> centre, std::size_t groups) const {
         require(centre.size() == view_.columns() && groups >= group_count_, "Too few centres.");
-        auto found = run([&](Team& team) { return group_sums(view_, centre.data(), groups, team); });
+        auto found =
+            run([&](Team& team) { return group_sums(view_, centre.data(), groups, team); });
         return to_numpy(std::move(found), {groups, view_.columns() + 1});
     }
 
@@ -93,9 +96,10 @@ public:
     auto likelihood(In<std::int32_t> classes, In<double> centre, In<double> theta, Curvature wanted,
                     std::optional<In<double>> direction) const {
         const std::size_t width = view_.columns() + 1, equations = rows_of(theta, width);
-        require(centre.size() + 1 == width && code_count(classes, view_.rows()) <= equations + 1 &&
-                    (wanted != Curvature::along || (direction && direction->size() == theta.size())),
-                "Too few coefficients.");
+        require(
+            centre.size() + 1 == width && code_count(classes, view_.rows()) <= equations + 1 &&
+                (wanted != Curvature::along || (direction && direction->size() == theta.size())),
+            "Too few coefficients.");
         auto found = run([&](Team& team) {
             return logistic_pass(view_, classes.data(), centre.data(), span_of(theta), wanted,
                                  direction ? direction->data() : nullptr, team);

@@ -85,7 +85,9 @@ public:
             for (std::size_t i = 0; i < count_; ++i) mean[i] += p_[k][i] * change[k][i];
         }
         for (std::size_t k = 1; k < classes_; ++k) {
-            const auto response = [&](std::size_t i) { return p_[k][i] * (change[k][i] - mean[i]); };
+            const auto response = [&](std::size_t i) {
+                return p_[k][i] * (change[k][i] - mean[i]);
+            };
             panel_.add_transposed(weighted(response), &sums.curvature[(k - 1) * width_]);
         }
     }
@@ -119,7 +121,8 @@ std::vector<double> assemble(std::vector<double>& squares, std::size_t equations
         for (std::size_t l = k; l < equations; ++l, square += width * width) {
             mirror(square, width);
             for (std::size_t j = 0; j < width; ++j)
-                std::copy_n(square + j * width, width, &hessian[(k * width + j) * side + l * width]);
+                std::copy_n(square + j * width, width,
+                            &hessian[(k * width + j) * side + l * width]);
         }
     mirror(hessian.data(), side);
     return hessian;

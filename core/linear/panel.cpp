@@ -62,8 +62,8 @@ void copy_rows(const Sparse& matrix, std::size_t begin, std::size_t count, doubl
 
 // Widens the range by every value, and shifts those that fill whole vectors. Returns their count.
 template <int N>
-std::size_t shift_and_widen(double* values, std::size_t count, double shift, double& low,
-                            double& high) {
+std::size_t shift_and_widen(const double* values, double* to, std::size_t count, double shift,
+                            double& low, double& high) {
     Vector<N> least[2] = {splat<N>(low), splat<N>(low)}, most[2] = {splat<N>(high), splat<N>(high)};
     const auto take = [&](const Vector<N>& x, int half) {
         least[half] = x < least[half] ? x : least[half];
@@ -74,7 +74,7 @@ std::size_t shift_and_widen(double* values, std::size_t count, double shift, dou
         for (int half = 0; half < 2; ++half) {
             const auto x = load<N>(values + i + half * N);
             take(x, half);
-            store(values + i + half * N, x - shift);
+            store(to + i + half * N, x - shift);
         }
     for (std::size_t i = whole; i < count; ++i) take(splat<N>(values[i]), 0);
     low = -largest<N>(least[0] < least[1] ? -least[0] : -least[1]);
@@ -120,12 +120,23 @@ Panel::Panel(const Design& design)
 
 template <class T>
 void Panel::look_ahead(const Dense<T>& terms) {
-    const bool by_rows = terms.column_stride == 1 && terms.row_stride == std::ptrdiff_t(terms.columns);
+    const bool by_rows =
+        terms.column_stride == 1 && terms.row_stride == std::ptrdiff_t(terms.columns);
     const bool follows = begin_ + count_ < terms.rows && (by_rows || terms.row_stride == 1);
     shares_ = follows ? terms.columns : 0;
     if (!shares_) return;
     next_ = reinterpret_cast<std::uintptr_t>(terms.address(begin_ + count_, 0));
     share_step_ = (by_rows ? BLOCK : std::uintptr_t(terms.column_stride)) * sizeof(T);
+}
+
+// Columns a multiple of 4096 bytes apart would fight for the same cache sets, so they are copied.
+bool Panel::borrow() {
+    const auto* terms = std::get_if<Dense<double>>(&design_.terms);
+    const bool suits = terms && terms->columns > 0 && terms->row_stride == 1 &&
+                       terms->column_stride % 512 != 0 && count_ == length();
+    read_ = suits ? terms->address(begin_, 0) : cells_;
+    read_step_ = suits ? terms->column_stride : std::ptrdiff_t(STRIDE);
+    return suits;
 }
 
 void Panel::read(std::size_t begin, std::size_t count) {
@@ -134,8 +145,14 @@ void Panel::read(std::size_t begin, std::size_t count) {
     const auto copy = [&](const auto& matrix, double* to) {
         vectorized([&](auto) { copy_rows(matrix, begin, count, to); });
     };
-    std::visit([&](const auto& terms) { copy(terms, cells_), look_ahead(terms); }, design_.terms);
+    if (!borrow()) std::visit([&](const auto& terms) { copy(terms, cells_); }, design_.terms);
+    std::visit([&](const auto& terms) { look_ahead(terms); }, design_.terms);
     copy(design_.targets, column(design_.term_count()));
+    if (design_.targets.columns > 0 && begin + count < design_.rows()) {
+        const Upcoming targets{
+            reinterpret_cast<std::uintptr_t>(design_.targets.address(begin + count, 0))};
+        for (std::size_t i = 0; i < BLOCK; i += 8) targets.fetch(i);
+    }
     std::fill_n(column(width_ - 1), count, 1.0);
     if (count < length())
         for (std::size_t j = 0; j < width_; ++j)
@@ -143,19 +160,21 @@ void Panel::read(std::size_t begin, std::size_t count) {
 }
 
 void Panel::subtract(const double* centre, double* lows, double* highs) {
-    vectorized([&, count = count_]<int N>(Lanes<N>) {
+    vectorized([&, count = count_, terms = design_.term_count()]<int N>(Lanes<N>) {
         for (std::size_t j = 0; j + 1 < width_; ++j) {
-            double* values = column(j);
-            const double shift = centre[j];
-            const std::size_t done = lows ? shift_and_widen<N>(values, count, shift, lows[j], highs[j]) : 0;
-            for (std::size_t i = done; i < count; ++i) values[i] -= shift;
+            const double *from = j < terms ? as_read(j) : column(j), shift = centre[j];
+            double* to = column(j);
+            std::size_t i =
+                lows ? shift_and_widen<N>(from, to, count, shift, lows[j], highs[j]) : 0;
+            for (; i + N <= count; i += N) store(to + i, linear::load<N>(from + i) - shift);
+            for (; i < count; ++i) to[i] = from[i] - shift;
         }
     });
 }
 
 void Panel::centre_and_weigh(const double* centres) {
     const std::size_t columns = width_ - 1;
-    if (!design_.groups) subtract(centres);
+    subtract(design_.groups ? std::vector<double>(columns).data() : centres);
     for (std::size_t i = 0; design_.groups && i < count_; ++i) {
         const double* centre = centres + design_.group(begin_ + i) * columns;
         for (std::size_t j = 0; j < columns; ++j) column(j)[i] -= centre[j];

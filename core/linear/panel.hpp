@@ -30,7 +30,8 @@ public:
 
     explicit Panel(const Design& design);
 
-    // Copies `count` rows, starting at `begin`.
+    // Reads `count` rows, starting at `begin`. Terms that are float64 columns already are not
+    // copied: until `subtract` has run, they are found only through `as_read`.
     void read(std::size_t begin, std::size_t count);
     // Subtracts centre[j] from each term and target j. If given ranges, it first widens each to
     // take in these rows, passing over gaps.
@@ -51,6 +52,10 @@ public:
     void add_squares(const double* weights, double* out) const;
     void add_cross(const double* weights, double* out);
 
+    const double* as_read(std::size_t term) const {
+        return read_ + std::ptrdiff_t(term) * read_step_;
+    }
+
     // The next block comes in one share for each term.
     Upcoming upcoming(std::size_t share) const {
         if (share >= shares_) return {reinterpret_cast<std::uintptr_t>(cells_)};
@@ -66,6 +71,7 @@ private:
     template <class T>
     void look_ahead(const Dense<T>& terms);
     void look_ahead(const Sparse&) {}
+    bool borrow();
 
     const Design& design_;
     std::size_t width_, padded_width_, begin_ = 0, count_ = 0;
@@ -73,6 +79,8 @@ private:
     std::uintptr_t next_ = 0, share_step_ = 0;
     std::vector<double> storage_;
     double* cells_;
+    const double* read_ = nullptr;
+    std::ptrdiff_t read_step_ = 0;
 };
 
 // The same operations on compressed rows, at a cost that follows the number of entries. Only

@@ -35,8 +35,8 @@ struct Residuals {
 };
 
 // r = y - [X G] θ, in double-double arithmetic. θ = high + low has one row per target.
-Residuals residuals(const Design& design, const double* high, const double* low,
-                    std::size_t groups, bool keep_values, Team& team);
+Residuals residuals(const Design& design, const double* high, const double* low, std::size_t groups,
+                    bool keep_values, Team& team);
 
 // What to compute of the Hessian H of the logistic loss.
 enum class Curvature { none, diagonal, full, along };

@@ -86,8 +86,8 @@ public:
             Anchored<Vector<N>> first(splat<N>(bound)), second = first;
             for (std::size_t j = 0; j < terms_; ++j) {
                 const auto high = splat<N>(equation.high[j]), low = splat<N>(equation.low[j]);
-                first.add(high, low, load<N>(panel_.column(j) + i));
-                second.add(high, low, load<N>(panel_.column(j) + i + N));
+                first.add(high, low, load<N>(panel_.as_read(j) + i));
+                second.add(high, low, load<N>(panel_.as_read(j) + i + N));
                 panel_.upcoming(j).fetch(i);
             }
             finish(equation, i, first.sum(), weights, squares);
@@ -100,9 +100,10 @@ public:
     void add_gradient(double* running, Sums& sums) const {
         const double bound = magnitude<N>(high_, length_) * double(length_ / (2 * N));
         for (std::size_t j = 0; j < terms_ + !design_.groups; ++j) {
-            const double* values = j < terms_ ? panel_.column(j) : ones_;
+            const double* values = j < terms_ ? panel_.as_read(j) : ones_;
             const Upcoming upcoming = panel_.upcoming(j);
-            Anchored<Vector<N>> first(splat<N>(bound * (j < terms_ ? reach_[j] : 1))), second = first;
+            Anchored<Vector<N>> first(splat<N>(bound * (j < terms_ ? reach_[j] : 1))),
+                second = first;
             for (std::size_t i = 0, k = N; i < length_; i += 2 * N, k += 2 * N) {
                 first.add(load<N>(high_ + i), load<N>(low_ + i), load<N>(values + i));
                 second.add(load<N>(high_ + k), load<N>(low_ + k), load<N>(values + k));
@@ -159,7 +160,7 @@ void sum_dense_stripe(const Design& design, std::span<const Equation> equations,
         panel.read(begin, count);
         vectorized([&]<int N>(Lanes<N>) {
             for (std::size_t j = 0; j < reach.size(); ++j)
-                reach[j] = magnitude<N>(panel.column(j), panel.length());
+                reach[j] = magnitude<N>(panel.as_read(j), panel.length());
             DenseRows<N> rows(design, panel, reach.data(), begin, count);
             for (std::size_t k = 0; k < equations.size(); ++k) {
                 sums[k].squares.add(rows.find_residuals(equations[k]));
@@ -178,8 +179,8 @@ void sum_dense_stripe(const Design& design, std::span<const Equation> equations,
 
 }  // namespace
 
-Residuals residuals(const Design& design, const double* high, const double* low,
-                    std::size_t groups, bool keep_values, Team& team) {
+Residuals residuals(const Design& design, const double* high, const double* low, std::size_t groups,
+                    bool keep_values, Team& team) {
     const std::size_t width = design.term_count() + groups, targets = design.targets.columns;
     Residuals result;
     if (keep_values) result.values.resize(design.rows() * targets);

@@ -48,7 +48,8 @@ double fold(const Vector<N>& v, Combine combine) {
         return fold<2>(combine(left, Vector<2>(__builtin_shufflevector(v, v, 2, 3))), combine);
     } else {
         const Vector<4> left = __builtin_shufflevector(v, v, 0, 1, 2, 3);
-        return fold<4>(combine(left, Vector<4>(__builtin_shufflevector(v, v, 4, 5, 6, 7))), combine);
+        return fold<4>(combine(left, Vector<4>(__builtin_shufflevector(v, v, 4, 5, 6, 7))),
+                       combine);
     }
 }
 
