@@ -21,6 +21,104 @@ class Sparse:
         columns: int,
     ) -> None: ...
 
+class Split:
+    @property
+    def gain(self) -> float: ...
+    @property
+    def column(self) -> int: ...
+    @property
+    def rows_left(self) -> int: ...
+    @property
+    def threshold(self) -> float: ...
+    @property
+    def below(self) -> float: ...
+    @property
+    def above(self) -> float: ...
+    @property
+    def missing_left(self) -> bool: ...
+    @property
+    def levels(self) -> list[int]: ...
+
+class Verdict:
+    def windows(self) -> NDArray[numpy.float64]: ...
+    @property
+    def rows_to_sort(self) -> float: ...
+    @property
+    def split(self) -> Split: ...
+
+class Brief:
+    def __init__(
+        self, level_counts: Sequence[int], classes: int, weighted: bool, settings: TreeSettings
+    ) -> None: ...
+    def describe(
+        self, node: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
+    ) -> tuple[float, float, bool, list[float]]:
+        """Its weight, impurity, purity and value."""
+
+    def screen(
+        self,
+        node: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        totals: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        binners: Annotated[NDArray[numpy.uint8], dict(order="C", device="cpu", writable=False)],
+        only_values: Annotated[
+            NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)
+        ],
+        ranges: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    ) -> Verdict: ...
+    def settle(
+        self,
+        node: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        groups: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    ) -> Verdict: ...
+
+class Shard:
+    def __init__(
+        self,
+        brief: Brief,
+        values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)],
+        target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
+        | Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
+        weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
+        | None,
+        slots: Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
+        count: int,
+    ) -> None: ...
+    def statistics(self) -> NDArray[numpy.float64]: ...
+    def histograms(
+        self,
+        bins: Annotated[NDArray[numpy.uint8], dict(order="C", device="cpu", writable=False)],
+        columns: int,
+        centers: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    ) -> NDArray[numpy.float64]: ...
+    def groups(
+        self,
+        slot: int,
+        node: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        windows: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        parts: int,
+        by_bits: bool,
+    ) -> NDArray[numpy.float64]: ...
+
+def make_binners(
+    sample: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    bins: int,
+) -> NDArray[numpy.uint8]:
+    """From columns × sampled rows."""
+
+def code_rows(
+    values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)],
+    binners: Annotated[NDArray[numpy.uint8], dict(order="C", device="cpu", writable=False)],
+) -> tuple[NDArray[numpy.uint8], NDArray[numpy.float64]]:
+    """
+    Each cell's bin, and each bin's one value, or NaN if it may hold several.
+    """
+
+def merge_groups(
+    a: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    b: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+    by_value: bool,
+) -> NDArray[numpy.float64]: ...
+
 class Curvature(enum.Enum):
     """What to compute of the logistic loss's Hessian."""
 

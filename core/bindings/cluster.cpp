@@ -1,0 +1,165 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+
+#include "bindings/arrays.hpp"
+#include "tree/cluster/shard.hpp"
+#include "tree/cluster/verdict.hpp"
+
+namespace masame::tree {
+namespace {
+
+using namespace nb::literals;
+using Target = std::variant<In<double>, In<std::int32_t>>;
+
+// Dask runs the partitions side by side, so each has one thread.
+template <class Job>
+auto alone(Job job) {
+    return with_team(1, [&](Team& team) {
+        std::vector<Scratch> scratches(1);
+        return job(Crew{team, scratches});
+    });
+}
+
+// Binners and windows travel between machines as arrays of their bytes.
+template <class Item, class T>
+std::vector<Item> unpacked(const In<T>& array) {
+    static_assert(std::is_trivially_copyable_v<Item>);
+    std::vector<Item> items(array.nbytes() / sizeof(Item));
+    if (!items.empty()) std::memcpy(static_cast<void*>(items.data()), array.data(), items.size() * sizeof(Item));
+    return items;
+}
+
+template <class T, class Item>
+Out<T> packed(const std::vector<Item>& items) {
+    Buffer<T> array(items.size() * sizeof(Item) / sizeof(T));
+    if (!items.empty()) std::memcpy(array.data(), items.data(), items.size() * sizeof(Item));
+    return to_numpy(std::move(array), {items.size(), sizeof(Item) / sizeof(T)});
+}
+
+GroupsView view_of(const In<double>& groups) { return {groups.data(), groups.shape(0), groups.shape(1)}; }
+
+Out<double> array_of(Groups groups) {
+    return to_numpy(std::move(groups.numbers), {groups.size(), groups.stride});
+}
+
+Out<std::uint8_t> make_binners(In<double> sample, std::size_t bins) {
+    std::vector<Binner> binners;
+    for (std::size_t j = 0, rows = sample.shape(1); j < sample.shape(0); ++j) {
+        std::vector<double> values(sample.data() + j * rows, sample.data() + (j + 1) * rows);
+        std::erase_if(values, [](double value) { return value != value; });
+        binners.emplace_back(values, std::min(bins, kBins));
+    }
+    return packed<std::uint8_t>(binners);
+}
+
+std::pair<Out<std::uint8_t>, Out<double>> code_rows(const DenseIn& values, In<std::uint8_t> binners) {
+    const AnyDense x = dense_of(values);
+    Codes codes(unpacked<Binner>(binners), values.shape(0));
+    alone([&](const Crew& crew) {
+        Sample sample(values.shape(0), 0, false);
+        std::iota(sample.row.begin(), sample.row.end(), 0);
+        codes.fill(x, sample, crew);
+    });
+    std::vector<decltype(Binner::only_value)> only;
+    for (const Binner& binner : codes.binners) only.push_back(binner.only_value);
+    return {to_numpy(std::move(codes.bytes), {values.shape(0), codes.stride}), packed<double>(only)};
+}
+
+void make_shard(Shard* shard, const Brief& brief, const DenseIn& values, const Target& target,
+                const std::optional<In<double>>& weights, In<std::int32_t> slots, std::size_t count) {
+    Problem rows;
+    if (const auto* numbers = std::get_if<In<double>>(&target))
+        rows.numbers = numbers->data();
+    else
+        rows.labels = std::get<In<std::int32_t>>(target).data();
+    rows.weights = data_of(weights);
+    const AnyDense x = dense_of(values);
+    alone([&](const Crew&) { new (shard) Shard(brief, x, rows, span_of(slots), count); });
+}
+
+Out<double> statistics(const Shard& shard) {
+    return to_numpy(alone([&](const Crew&) { return shard.statistics(); }),
+                    {shard.size(), shard.brief().statistics_width()});
+}
+
+Out<double> histograms(const Shard& shard, In<std::uint8_t> bins, std::size_t columns, In<double> centers) {
+    return to_numpy(alone(
+        [&](const Crew& crew) { return shard.histograms(bins.data(), columns, span_of(centers), crew); }));
+}
+
+Out<double> groups(const Shard& shard, std::size_t slot, In<double> node, In<double> windows,
+                   std::size_t parts, bool by_bits) {
+    return array_of(alone([&](const Crew&) {
+        return shard.groups(slot, span_of(node), unpacked<Window>(windows), {parts, by_bits});
+    }));
+}
+
+Out<double> merge_groups(In<double> a, In<double> b, bool by_value) {
+    return array_of(alone([&](const Crew&) { return merged(view_of(a), view_of(b), by_value); }));
+}
+
+auto describe(const Brief& brief, In<double> node) {
+    return brief.with_criterion(span_of(node), [](const auto& criterion, const auto& value) {
+        const Summary& summary = criterion.summary;
+        return std::tuple(summary.weight, summary.impurity, summary.pure, value);
+    });
+}
+
+Verdict screen_bins(const Brief& brief, In<double> node, In<double> totals, In<std::uint8_t> packed_binners,
+                    In<double> only_values, In<double> ranges) {
+    auto binners = unpacked<Binner>(packed_binners);
+    for (std::size_t j = 0; j < binners.size(); ++j)
+        std::copy_n(only_values.data() + j * (kBins + 1), kBins + 1, binners[j].only_value.begin());
+    Histogram histogram(binners.size(), int(brief.classes()));
+    std::copy_n(totals.data(), histogram.totals.size(), histogram.totals.data());
+    return screen(brief, span_of(node), histogram, binners, unpacked<Window>(ranges));
+}
+
+Verdict settle_groups(const Brief& brief, In<double> node, In<double> found) {
+    return alone([&](const Crew&) { return settle(brief, span_of(node), view_of(found)); });
+}
+
+void make_brief(Brief* brief, std::vector<int> level_counts, int classes, bool weighted,
+                const Settings& settings) {
+    new (brief) Brief{{}, weighted};
+    brief->problem.level_counts = std::move(level_counts);
+    brief->problem.class_counts = {classes};
+    brief->problem.settings = settings;
+}
+
+const Bindings bindings([](nb::module_& module) {
+    nb::class_<Split>(module, "Split")
+        .def_ro("gain", &Split::gain)
+        .def_ro("column", &Split::column)
+        .def_ro("rows_left", &Split::rows_left)
+        .def_ro("threshold", &Split::threshold)
+        .def_ro("below", &Split::below)
+        .def_ro("above", &Split::above)
+        .def_ro("missing_left", &Split::missing_left)
+        .def_ro("levels", &Split::levels);
+    nb::class_<Verdict>(module, "Verdict")
+        .def("windows", [](const Verdict& verdict) { return packed<double>(verdict.windows); })
+        .def_ro("rows_to_sort", &Verdict::rows_to_sort)
+        .def_ro("split", &Verdict::split);
+    nb::class_<Brief>(module, "Brief")
+        .def("__init__", &make_brief, "level_counts"_a, "classes"_a, "weighted"_a, "settings"_a)
+        .def("describe", &describe, "node"_a, "Its weight, impurity, purity and value.")
+        .def("screen", &screen_bins, "node"_a, "totals"_a, "binners"_a, "only_values"_a, "ranges"_a)
+        .def("settle", &settle_groups, "node"_a, "groups"_a);
+    nb::class_<Shard>(module, "Shard")
+        .def("__init__", &make_shard, "brief"_a, "values"_a.noconvert(), "target"_a, "weights"_a.none(),
+             "slots"_a, "count"_a, nb::keep_alive<1, 3>())
+        .def("statistics", &statistics)
+        .def("histograms", &histograms, "bins"_a, "columns"_a, "centers"_a)
+        .def("groups", &groups, "slot"_a, "node"_a, "windows"_a, "parts"_a, "by_bits"_a);
+    module.def("make_binners", &make_binners, "sample"_a, "bins"_a, "From columns × sampled rows.");
+    module.def("code_rows", &code_rows, "values"_a, "binners"_a,
+               "Each cell's bin, and each bin's one value, or NaN if it may hold several.");
+    module.def("merge_groups", &merge_groups, "a"_a, "b"_a, "by_value"_a);
+});
+
+}  // namespace
+}  // namespace masame::tree
