@@ -47,6 +47,8 @@ def _grow(sealed: Any, depths: list[int], *hands: list[Table]) -> list[Nodes]:
             raise changed_between_passes()
         core.max_depth -= depth
         columns = table.values, rules.schema.level_counts
-        arrays = _core.grow_tree(*columns, table.target, [rules.classes], table.weights, None, core, 1)
+        arrays = _core.grow_tree(
+            *columns, table.target, [rules.classes], table.weights, None, core, 1
+        )
         subtrees.append(Nodes(**arrays))
     return subtrees

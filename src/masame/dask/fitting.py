@@ -10,8 +10,6 @@ from masame.fit.checks import is_whole, seed_of
 from masame.fit.learners import fit_model, learner_of
 from masame.model.model import Model
 
-SAMPLE_ROWS = 100_000
-
 
 def fit_partitions(rows: Partitions, settings: Any) -> Model:
     learner = learner_of(settings)
@@ -23,7 +21,7 @@ def fit_partitions(rows: Partitions, settings: Any) -> Model:
 
 
 def _fit_linear_tree(rows: Partitions, settings: Any) -> Model:
-    from masame.fit.linear_tree.learner import fit_in_passes
+    from masame.fit.linear_tree import SAMPLE_ROWS, fit_in_passes
 
     if not (settings.cv is None or is_whole(settings.cv)):
         raise unsupported("cv", settings.cv, "Give a number of folds")

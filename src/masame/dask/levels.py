@@ -124,7 +124,9 @@ class Grower:
             histogram = next(histograms, np.empty(0))
             if self._may_split(bud) and not is_pure:
                 bins = self.binners, totals.only_values, self.ranges
-                screened = self.brief.screen(statistics, histogram, *bins) if len(histogram) else None
+                screened = (
+                    self.brief.screen(statistics, histogram, *bins) if len(histogram) else None
+                )
                 verdicts[bud] = screened
         return verdicts
 

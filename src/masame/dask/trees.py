@@ -37,6 +37,12 @@ def fit_tree(rows: Partitions, settings: TreeSettings) -> Model:
     return Model(schema, nodes, Terms.constant(nodes.value), "identity", record)
 
 
+def pruning_path(rows: Partitions, settings: TreeSettings) -> tuple[Floats, Floats]:
+    grower, units = make_grower(rows, settings, Limits())
+    alphas, risks = Pruner(grower.grow()).path()
+    return units.restored_impurity(alphas), units.restored_impurity(risks)
+
+
 def make_grower(rows: Partitions, settings: TreeSettings, limits: Limits) -> tuple[Grower, Units]:
     census, schema = rows.census, rows.census.ranged(rows.schema)
     check_supported(settings, schema)

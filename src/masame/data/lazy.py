@@ -41,7 +41,9 @@ def lazily(answer: Callable[[Any], Any], schema: Schema, X: Any, owner: str) -> 
 
 
 class _Job:
-    def __init__(self, answer: Callable[[Any], Any], schema: Schema, owner: str, empty: Any) -> None:
+    def __init__(
+        self, answer: Callable[[Any], Any], schema: Schema, owner: str, empty: Any
+    ) -> None:
         self.answer, self.schema, self.owner, self.empty = answer, schema, owner, empty
 
 

@@ -38,7 +38,7 @@ def is_sparse(X: object) -> bool:
 
 
 def is_dask(X: object) -> bool:
-    return hasattr(X, "__dask_graph__")
+    return hasattr(type(X), "__dask_graph__")
 
 
 def source_of(X: Any) -> Source:

@@ -1,6 +1,7 @@
 """The part of scikit-learn's protocol that every estimator shares."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from masame.data.table import Table, make_table
+from masame.data.sources import is_dask
+from masame.data.table import make_table
 from masame.fit.learners import fit_model
 from masame.model.explanation import Explanation
-from masame.model.links import log_probabilities, probabilities
 from masame.model.model import Model
 
 
@@ -27,18 +28,21 @@ class Estimator(BaseEstimator):
     _classifies: ClassVar[bool]
     _several_outputs: ClassVar[bool] = True
     _takes_sparse: ClassVar[bool] = True
+    _keeps_weightless_levels: ClassVar[bool] = True
 
     model_: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a frame, array or list of rows. Text is categories; None or NaN is a gap."""
-        settings = self._settings()
-        self._adopt(fit_model(self._table(X, y, sample_weight), settings))
+        settings, fit = self._settings(), fit_model
+        if is_dask(X):
+            from masame.dask.fitting import fit_partitions as fit  # type: ignore[assignment]
+        self._adopt(fit(self._table(X, y, sample_weight), settings))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """A frame's columns are matched by name, and an array's by position."""
-        return self._model.predict_encoded(self._encode(X), getattr(self, "n_jobs", None))
+        return self._answer(Model.predict_encoded, X)
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row: its leaf, the conditions that led there, and its equation's terms."""
@@ -54,15 +58,22 @@ class Estimator(BaseEstimator):
         names = [field.name for field in fields(self._settings_type)]
         return self._settings_type(**{n: getattr(self, n) for n in names if hasattr(self, n)})
 
-    def _table(self, X: Any, y: Any, sample_weight: Any) -> Table:
-        marked = getattr(self, "categorical_features", None)
-        table = make_table(X, y, sample_weight, classify=self._classifies, categorical=marked)
-        name = type(self).__name__
-        if table.is_sparse and not self._takes_sparse:
-            raise TypeError(f"{name} does not support sparse input. Pass X.toarray().")
+    def _table(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        """A `Table`, or for Dask data the `Partitions` of one."""
+        marked, name = getattr(self, "categorical_features", None), type(self).__name__
+        table: Any
+        if is_dask(X):
+            from masame.dask.partitions import Reader, make_partitions
+
+            reader = Reader(self._classifies, marked, self._keeps_weightless_levels)
+            table = make_partitions(X, y, sample_weight, reader)
+        else:
+            table = make_table(X, y, sample_weight, classify=self._classifies, categorical=marked)
+            if table.is_sparse and not self._takes_sparse:
+                raise TypeError(f"{name} does not support sparse input. Pass X.toarray().")
         if self._several_outputs or table.schema.flat:
             return table
-        if table.target.shape[1] > 1:
+        if len(table.schema.outputs) > 1:
             raise ValueError(f"y should be a 1d array: {name} predicts one column. Fit one each.")
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
@@ -91,7 +102,17 @@ class Estimator(BaseEstimator):
         return self._model.encode(X, type(self).__name__)
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
-        return self._model.scores(self._encode(X), getattr(self, "n_jobs", None))
+        return self._answer(Model.scores, X)
+
+    def _answer(self, method: Callable[..., Any], X: Any) -> Any:
+        return self._model.answer(method, X, type(self).__name__, getattr(self, "n_jobs", None))
+
+    def _score(self, in_memory: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
+        if not is_dask(X):
+            return in_memory(X, y, sample_weight)
+        from masame.dask.scoring import score
+
+        return score(self._model, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -103,13 +124,21 @@ class Estimator(BaseEstimator):
 class Regressor(RegressorMixin, Estimator):
     _classifies = False
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions."""
+        return self._score(super().score, X, y, sample_weight)
+
 
 class Classifier(ClassifierMixin, Estimator):
     _classifies = True
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of predictions that are right."""
+        return self._score(super().score, X, y, sample_weight)
+
     def predict_proba(self, X: Any) -> Any:
         """Rows × classes, in the order of `classes_`; a list of those for several outputs."""
-        return self._model.per_output(probabilities(self._model.link, self._scores(X)))
+        return self._model.per_output(self._answer(Model.probabilities, X))
 
     def predict_log_proba(self, X: Any) -> Any:
-        return self._model.per_output(log_probabilities(self._model.link, self._scores(X)))
+        return self._model.per_output(self._answer(Model.log_probabilities, X))

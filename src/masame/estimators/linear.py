@@ -15,6 +15,8 @@ from masame.model.summary import term_names
 
 
 class LinearEstimator(Estimator):
+    _keeps_weightless_levels = False
+
     missing: str
 
     @property

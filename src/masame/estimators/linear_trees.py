@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from masame.estimators.base import Classifier, Estimator, Regressor
 from masame.fit.linear_tree import LinearTreeSettings
+from masame.model.model import Model
 
 
 class _LinearTree(Estimator):
@@ -70,7 +71,7 @@ class _LinearTree(Estimator):
 
     def apply(self, X: Any) -> NDArray[np.int64]:
         """The leaf that each row reaches, numbered as in `explain`."""
-        return self._model.leaves(self._encode(X), self.n_jobs)
+        return self._answer(Model.leaves, X)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

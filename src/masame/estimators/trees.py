@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.utils import Bunch, metadata_routing
 
+from masame.data.sources import is_dask
 from masame.estimators.base import Classifier, Estimator, Regressor
 from masame.estimators.tree_arrays import TreeArrays
 from masame.fit.tree import TreeSettings
@@ -34,11 +35,11 @@ class _DecisionTree(Estimator):
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.int64]:
         """The number of each row's leaf."""
-        return self._model.leaves(self._encode(X), self.n_jobs)
+        return self._answer(Model.leaves, X)
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse rows × nodes matrix, with a 1 at each node that the row passes through."""
-        nodes, at = self._model.nodes, self.apply(X)
+        nodes, at = self._model.nodes, self._model.leaves(self._encode(X), self.n_jobs)
         starts = np.concatenate([[0], np.cumsum(nodes.depth[at] + 1)])
         passed, place = np.empty(starts[-1], np.intp), starts[1:] - 1
         while len(at):
@@ -49,7 +50,10 @@ class _DecisionTree(Estimator):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """`ccp_alphas`, at which the full tree loses a branch, and its leaves' `impurities`."""
         settings = replace(self._settings(), ccp_alpha=0.0)
-        alphas, impurities = pruning_path(self._table(X, y, sample_weight), settings)
+        path = pruning_path
+        if is_dask(X):
+            from masame.dask.trees import pruning_path as path  # type: ignore[assignment]
+        alphas, impurities = path(self._table(X, y, sample_weight), settings)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def get_depth(self) -> int:

@@ -1,7 +1,8 @@
 """Every fitted thing in masame: a tree whose leaves hold equations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 
 from masame import _core
 from masame.data.columns import encode
+from masame.data.lazy import lazily
 from masame.data.notes import quoted
 from masame.data.schema import UNSEEN, Label, Schema
+from masame.data.sources import is_dask
 from masame.data.table import core_view
 from masame.data.threads import thread_count
-from masame.model.links import Link, likeliest, probabilities
+from masame.model.links import Link, likeliest, log_probabilities, probabilities
 from masame.model.nodes import Nodes
 from masame.model.record import Record
 from masame.model.terms import TermKind, Terms
@@ -40,13 +43,13 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's number or label; one column per output if there are several."""
-        return self.predict_encoded(self.encode(X))
+        return self.answer(Model.predict_encoded, X)
 
     def predict_proba(self, X: Any) -> Any:
         """Rows × classes, in the order of `classes_`; a list of those for several outputs."""
         if not self.schema.is_classification:
             raise ValueError("This model predicts numbers, not classes. Call predict.")
-        return self.per_output(probabilities(self.link, self.scores(self.encode(X))))
+        return self.per_output(self.answer(Model.probabilities, X))
 
     @property
     def classes_(self) -> Any:
@@ -68,6 +71,14 @@ class Model:
             return X
         return encode(self.schema, X, owner)
 
+    def answer(
+        self, method: Callable[..., Any], X: Any, owner: str = "Model", n_jobs: int | None = None
+    ) -> Any:
+        """One of the methods below on the user's rows; for Dask data, as a lazy array."""
+        if type(X) is not np.ndarray and is_dask(X):
+            return lazily(partial(method, self, n_jobs=n_jobs or 1), self.schema, X, owner)
+        return method(self, self.encode(X, owner), n_jobs)
+
     def leaves(self, values: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
         return self._predictor.leaves(core_view(values), _threads(values, n_jobs))
 
@@ -77,6 +88,12 @@ class Model:
         if not finite:
             raise self._unusable_row(values, int(np.argmin(np.isfinite(scores).all(axis=1))))
         return scores
+
+    def probabilities(self, values: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+        return probabilities(self.link, self.scores(values, n_jobs))
+
+    def log_probabilities(self, values: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+        return log_probabilities(self.link, self.scores(values, n_jobs))
 
     def predict_encoded(self, values: Any, n_jobs: int | None = None) -> NDArray[Any]:
         if not self.schema.is_classification:
