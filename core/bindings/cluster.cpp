@@ -28,7 +28,8 @@ template <class Item, class T>
 std::vector<Item> unpacked(const In<T>& array) {
     static_assert(std::is_trivially_copyable_v<Item>);
     std::vector<Item> items(array.nbytes() / sizeof(Item));
-    if (!items.empty()) std::memcpy(static_cast<void*>(items.data()), array.data(), items.size() * sizeof(Item));
+    if (!items.empty())
+        std::memcpy(static_cast<void*>(items.data()), array.data(), items.size() * sizeof(Item));
     return items;
 }
 
@@ -39,7 +40,9 @@ Out<T> packed(const std::vector<Item>& items) {
     return to_numpy(std::move(array), {items.size(), sizeof(Item) / sizeof(T)});
 }
 
-GroupsView view_of(const In<double>& groups) { return {groups.data(), groups.shape(0), groups.shape(1)}; }
+GroupsView view_of(const In<double>& groups) {
+    return {groups.data(), groups.shape(0), groups.shape(1)};
+}
 
 Out<double> array_of(Groups groups) {
     return to_numpy(std::move(groups.numbers), {groups.size(), groups.stride});
@@ -55,7 +58,8 @@ Out<std::uint8_t> make_binners(In<double> sample, std::size_t bins) {
     return packed<std::uint8_t>(binners);
 }
 
-std::pair<Out<std::uint8_t>, Out<double>> code_rows(const DenseIn& values, In<std::uint8_t> binners) {
+std::pair<Out<std::uint8_t>, Out<double>> code_rows(const DenseIn& values,
+                                                    In<std::uint8_t> binners) {
     const AnyDense x = dense_of(values);
     Codes codes(unpacked<Binner>(binners), values.shape(0));
     alone([&](const Crew& crew) {
@@ -65,11 +69,13 @@ std::pair<Out<std::uint8_t>, Out<double>> code_rows(const DenseIn& values, In<st
     });
     std::vector<decltype(Binner::only_value)> only;
     for (const Binner& binner : codes.binners) only.push_back(binner.only_value);
-    return {to_numpy(std::move(codes.bytes), {values.shape(0), codes.stride}), packed<double>(only)};
+    return {to_numpy(std::move(codes.bytes), {values.shape(0), codes.stride}),
+            packed<double>(only)};
 }
 
 void make_shard(Shard* shard, const Brief& brief, const DenseIn& values, const Target& target,
-                const std::optional<In<double>>& weights, In<std::int32_t> slots, std::size_t count) {
+                const std::optional<In<double>>& weights, In<std::int32_t> slots,
+                std::size_t count) {
     Problem rows;
     if (const auto* numbers = std::get_if<In<double>>(&target))
         rows.numbers = numbers->data();
@@ -85,9 +91,11 @@ Out<double> statistics(const Shard& shard) {
                     {shard.size(), shard.brief().statistics_width()});
 }
 
-Out<double> histograms(const Shard& shard, In<std::uint8_t> bins, std::size_t columns, In<double> centers) {
-    return to_numpy(alone(
-        [&](const Crew& crew) { return shard.histograms(bins.data(), columns, span_of(centers), crew); }));
+Out<double> histograms(const Shard& shard, In<std::uint8_t> bins, std::size_t columns,
+                       In<double> centers) {
+    return to_numpy(alone([&](const Crew& crew) {
+        return shard.histograms(bins.data(), columns, span_of(centers), crew);
+    }));
 }
 
 Out<double> groups(const Shard& shard, std::size_t slot, In<double> node, In<double> windows,
@@ -108,8 +116,8 @@ auto describe(const Brief& brief, In<double> node) {
     });
 }
 
-Verdict screen_bins(const Brief& brief, In<double> node, In<double> totals, In<std::uint8_t> packed_binners,
-                    In<double> only_values, In<double> ranges) {
+Verdict screen_bins(const Brief& brief, In<double> node, In<double> totals,
+                    In<std::uint8_t> packed_binners, In<double> only_values, In<double> ranges) {
     auto binners = unpacked<Binner>(packed_binners);
     for (std::size_t j = 0; j < binners.size(); ++j)
         std::copy_n(only_values.data() + j * (kBins + 1), kBins + 1, binners[j].only_value.begin());
@@ -150,8 +158,8 @@ const Bindings bindings([](nb::module_& module) {
         .def("screen", &screen_bins, "node"_a, "totals"_a, "binners"_a, "only_values"_a, "ranges"_a)
         .def("settle", &settle_groups, "node"_a, "groups"_a);
     nb::class_<Shard>(module, "Shard")
-        .def("__init__", &make_shard, "brief"_a, "values"_a.noconvert(), "target"_a, "weights"_a.none(),
-             "slots"_a, "count"_a, nb::keep_alive<1, 3>())
+        .def("__init__", &make_shard, "brief"_a, "values"_a.noconvert(), "target"_a,
+             "weights"_a.none(), "slots"_a, "count"_a, nb::keep_alive<1, 3>())
         .def("statistics", &statistics)
         .def("histograms", &histograms, "bins"_a, "columns"_a, "centers"_a)
         .def("groups", &groups, "slot"_a, "node"_a, "windows"_a, "parts"_a, "by_bits"_a);

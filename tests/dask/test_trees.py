@@ -128,7 +128,7 @@ def test_surviving_bins_that_are_too_large_are_refined_instead_of_gathered():
     nodes = grower.grow()
     assert nodes.threshold[0] == DecisionTreeRegressor(max_depth=1).fit(X, y).tree_.threshold[0]
     assert grower.levels[0].passes > 2
-    assert grower.levels[0].bytes_sent < X.nbytes / 4
+    assert max(grower.blocks.traffic) <= 4 * 8 * 20_000 < X.nbytes / 4
 
 
 def test_killing_a_worker_during_a_fit_changes_nothing(client, houses, cut, monkeypatch):

@@ -26,7 +26,8 @@ struct Brief {
         std::vector<double> value(s.begin() + 2, s.end());
         if (classes() == 2 && problem.settings.impurity == Impurity::gini) {
             const double weight = value[0] + value[1], share = value[1] / weight;
-            const Moments moments{weight, 0, value[0] * share, double(!value[0]), double(!!value[1])};
+            const Moments moments{weight, 0, value[0] * share, double(!value[0]),
+                                  double(!!value[1])};
             return with_squared(s[0], moments, share, {value[0] / weight, share}, visit);
         }
         Classes criterion;

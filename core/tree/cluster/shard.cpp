@@ -17,7 +17,8 @@ std::vector<std::size_t> starts_of(std::span<const std::int32_t> slots, std::siz
 std::size_t part_of(double x, const Window& window, Opening opening) {
     const double width = window.high - window.low;
     if (!opening.by_bits && width > 0 && width < kInfinity)
-        return std::min(std::size_t((x - window.low) / width * double(opening.parts)), opening.parts - 1);
+        return std::min(std::size_t((x - window.low) / width * double(opening.parts)),
+                        opening.parts - 1);
     const std::uint64_t first = rank_of(window.low);
     return (rank_of(x) - first) / ((rank_of(window.high) - first) / opening.parts + 1);
 }
@@ -35,7 +36,11 @@ template <class Criterion, class Matrix>
 class Grouper {
 public:
     Grouper(const Criterion& criterion, const Matrix& x, const Sample& sample, Consecutive rows)
-        : criterion_(criterion), x_(x), sample_(sample), rows_(rows), stride_(kSums + criterion.width()) {
+        : criterion_(criterion),
+          x_(x),
+          sample_(sample),
+          rows_(rows),
+          stride_(kSums + criterion.width()) {
         groups.stride = stride_;
     }
 
@@ -52,7 +57,8 @@ public:
 
     // Each window's cells come after one for the stretch before it.
     void by_window(std::size_t j, std::span<const Window> windows, Opening opening) {
-        const std::size_t each = opening.parts + 1 + !opening.parts, gaps = windows.size() * each + 1;
+        const std::size_t each = opening.parts + 1 + !opening.parts,
+                          gaps = windows.size() * each + 1;
         clear(j, gaps);
         std::vector<std::pair<double, Index>> gathered;
         read(j);
@@ -63,7 +69,8 @@ public:
             if (!((k > 0) & (x <= window.high))) [[likely]] {
                 add(cell(x == x ? k * each : gaps), i);
             } else if (opening.parts || window.low == window.high) {
-                double* group = cell((k - 1) * each + 1 + (opening.parts ? part_of(x, window, opening) : 0));
+                double* group =
+                    cell((k - 1) * each + 1 + (opening.parts ? part_of(x, window, opening) : 0));
                 group[kLow] = std::min(group[kLow], x), group[kHigh] = std::max(group[kHigh], x);
                 add(group, i);
             } else {
@@ -132,7 +139,10 @@ private:
 
 Shard::Shard(const Brief& brief, const AnyDense& x, Problem rows,
              std::span<const std::int32_t> slots, std::size_t count)
-    : brief_(brief), x_(x), starts_(starts_of(slots, count)), sample_(starts_.back(), 1, rows.weights) {
+    : brief_(brief),
+      x_(x),
+      starts_(starts_of(slots, count)),
+      sample_(starts_.back(), 1, rows.weights) {
     std::vector<std::size_t> next = starts_;
     for (std::size_t i = 0; i < slots.size(); ++i)
         if (slots[i] >= 0) sample_.row[next[slots[i]]++] = Index(i);

@@ -7,7 +7,7 @@ namespace {
 
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
-// The values that a bin can hold. A binner never puts a larger value lower, so bisection finds them.
+// The values that a bin can hold, by bisection: a binner never puts a larger value lower.
 Window window_of(const Binner& binner, std::size_t bin, const Window& range) {
     const double only = binner.only_value[bin];
     if (only == only) return {range.column, only, only};
@@ -19,7 +19,8 @@ Window window_of(const Binner& binner, std::size_t bin, const Window& range) {
         }
         return low;
     };
-    return {range.column, float_of_rank(first_reaching(bin)), float_of_rank(first_reaching(bin + 1) - 1)};
+    return {range.column, float_of_rank(first_reaching(bin)),
+            float_of_rank(first_reaching(bin + 1) - 1)};
 }
 
 bool has_inside(const double* group) { return group[kLow] < group[kHigh]; }
@@ -77,15 +78,16 @@ private:
             codes.push_back(groups[g][kCell] == kGapCell ? -1 : std::int32_t(groups[g][kCell]));
             sums.insert(sums.end(), groups[g] + kSums, groups[g] + kSums + width_);
         }
-        search_subsets(search_, SummedGroups{codes, sums.data(), width_}, j, -1, found_.emplace_back(),
-                       scratch_);
+        search_subsets(search_, SummedGroups{codes, sums.data(), width_}, j, -1,
+                       found_.emplace_back(), scratch_);
     }
 
     void search_cuts(const GroupedColumn& column) {
         const GroupsView groups = column.groups;
         Buffer<Item> items(groups.size);
         for (std::size_t g = 0; g < groups.size; ++g)
-            items[g] = {groups[g][kLow] == groups[g][kHigh] ? groups[g][kLow] : kUnknown, Index(g), true};
+            items[g] = {groups[g][kLow] == groups[g][kHigh] ? groups[g][kLow] : kUnknown, Index(g),
+                        true};
         const std::vector<double> none(width_);
         const MixedColumn mixed{items, groups[0] + kSums,
                                 column.gaps ? column.gaps + kSums : none.data(), groups.stride};
@@ -121,8 +123,8 @@ private:
         double floor = -1;
         for (const Split& split : found_) floor = std::max(floor, split.gain);
         Verdict verdict;
-        for (const Survivors& left :
-             surviving_bins(histogram, binners, brief_.problem.settings, search_.summary(), floor)) {
+        for (const Survivors& left : surviving_bins(histogram, binners, brief_.problem.settings,
+                                                    search_.summary(), floor)) {
             const GroupsView groups = runs[left.column].groups;
             for (std::size_t g = 0; g < groups.size; ++g) {
                 if (!left.bins[g + 1] || is_stretch(groups[g])) continue;
@@ -153,7 +155,8 @@ private:
     }
 
     // Gives each run of one column that column's total and its gaps.
-    void close(Histogram& histogram, std::size_t first, std::size_t last, const double* gaps) const {
+    void close(Histogram& histogram, std::size_t first, std::size_t last,
+               const double* gaps) const {
         const std::size_t width = histogram.width;
         for (std::size_t run = first; run < last; ++run) {
             double* total = histogram.column(run) + kBins * width;
@@ -185,15 +188,17 @@ private:
 
 Verdict screen(const Brief& brief, Statistics node, Histogram& histogram,
                std::span<const Binner> binners, std::span<const Window> ranges) {
-    const Summary summary =
-        brief.with_criterion(node, [](const auto& criterion, const auto&) { return criterion.summary; });
+    const Summary summary = brief.with_criterion(
+        node, [](const auto& criterion, const auto&) { return criterion.summary; });
     histogram.allow_for_rounding(summary.rows, brief.weighted);
     Verdict verdict;
-    for (const Survivors& left : surviving_bins(histogram, binners, brief.problem.settings, summary, -1)) {
+    for (const Survivors& left :
+         surviving_bins(histogram, binners, brief.problem.settings, summary, -1)) {
         verdict.rows_to_sort += left.rows_to_sort;
         for (std::size_t bin = 0; bin < kBins; ++bin)
             if (left.bins[bin])
-                verdict.windows.push_back(window_of(binners[left.column], bin, ranges[left.column]));
+                verdict.windows.push_back(
+                    window_of(binners[left.column], bin, ranges[left.column]));
     }
     return verdict;
 }

@@ -74,9 +74,10 @@ def nodes_of(buds: Sequence[Bud], *, with_values: bool = True) -> Nodes:
         _grafted(bud.subtree, number[bud]) if bud.subtree else _single(bud, number) for bud in buds
     ]
     names = [f.name for f in fields(Nodes) if with_values or f.name != "value"]
-    arrays = {name: np.concatenate([part[name] for part in parts]) for name in names}
+    arrays: dict[str, Any] = {n: np.concatenate([part[n] for part in parts]) for n in names}
     arrays["level_start"] = np.concatenate([[0], np.cumsum(arrays["level_start"])])
-    return Nodes(**{"value": np.zeros((count, 1))} | arrays)
+    arrays.setdefault("value", np.zeros((count, 1)))
+    return Nodes(**arrays)
 
 
 def _single(bud: Bud, number: dict[Bud, int]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from masame import _core
 from masame.dask.pieces import Piece
@@ -24,7 +25,7 @@ _WIDER = {frozenset({"boolean", "number"}): "number", frozenset({"date", "dateti
 
 @dataclass(frozen=True)
 class Reader:
-    """Turns a partition into a table. With no `weightless_levels`, only weighted rows add levels."""
+    """Makes a table of a partition. Without `weightless_levels`, only weighted rows add levels."""
 
     classify: bool
     categorical: Any = None
@@ -81,7 +82,7 @@ class Census:
     class_weights: Counter[Label]
     lows: Floats
     highs: Floats
-    gaps: Floats
+    gaps: NDArray[np.bool_]
     blank: list[bool]
 
     def ranged(self, schema: Schema) -> Schema:
@@ -114,7 +115,7 @@ def take_census(reader: Reader, number: int, piece: Piece) -> Counted:
         by_class(weights),
         lows,
         highs,
-        gaps,
+        gaps.astype(bool),
         [bool(lows[j] > highs[j] and np.isnan(x).all()) for j, x in enumerate(table.values.T)],
     )
 

@@ -81,7 +81,7 @@ class Grower:
         return bud.depth < self.core.max_depth and bud.rows >= fewest
 
     def _is_small(self, bud: Bud) -> bool:
-        """Whether its rows fit one worker, and weigh less than its descendants' histograms would."""
+        """Whether its rows fit one worker, and weigh less than the histograms below it."""
         if not self._may_split(bud) or (bud.depth and self.rules.settings.max_leaf_nodes):
             return False
         searches = 2 ** min(self.core.max_depth - bud.depth, 32) - 1
@@ -165,8 +165,8 @@ class Grower:
             windows: Floats = verdict.windows() if verdict else np.empty((0, 3))
             if len(windows) > _MOST_WINDOWS:
                 raise ValueError(
-                    f"Over {_MOST_WINDOWS:,} splits of one node are equally good, which is too many "
-                    "to compare on Dask data. No column tells anything there: lower max_depth."
+                    f"Over {_MOST_WINDOWS:,} splits of one node are equally good, which is too "
+                    "many to compare on Dask data. No column tells anything there: lower max_depth."
                 )
             parts = 0
             if wanted[bud] > max(share, _FEWEST_PARTS * len(windows)):

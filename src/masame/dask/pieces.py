@@ -53,7 +53,7 @@ def _beside(X: Any, parts: list[Delayed], given: Any, name: str) -> Sequence[Any
 
 
 def _known_lengths(data: Any) -> list[int] | None:
-    chunks = data.chunks[0] if hasattr(type(data), "chunks") else (math.nan,)
+    chunks: Any = data.chunks[0] if hasattr(type(data), "chunks") else (math.nan,)
     return None if math.isnan(sum(chunks)) else list(chunks)
 
 
