@@ -75,6 +75,17 @@ def test_levels_that_differ_only_in_case_are_pointed_out(masame, houses):
     assert '"KOBE"' in masame(f"{FIT} --model linear").err
 
 
+def test_a_level_that_looks_like_a_gap_is_pointed_out(masame, houses):
+    houses.with_columns(houses["city"].scatter([0, 1], "NA")).write_csv("houses.csv")
+    assert "pass --missing NA" in masame(f"{FIT} --model linear").err
+    assert "city is missing" in masame(f"{FIT} --model linear --missing NA").out
+
+
+def test_a_report_sets_the_named_model_beside_all_the_others(masame, houses):
+    comparison = masame(f"{FIT} --model tree --report r.html --json").json["comparison"]
+    assert (comparison["chosen"], len(comparison["models"])) == ("tree", 4)
+
+
 def test_groups_and_times_reach_the_folds(masame, houses):
     houses.with_columns(owner=pl.int_range(80) // 4, week=pl.int_range(80)).write_csv("houses.csv")
     assert "each group kept together" in masame(f"{FIT} --model tree --group owner").out

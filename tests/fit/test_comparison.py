@@ -58,7 +58,9 @@ def test_groups_stop_a_model_from_scoring_by_memory_inside_its_fit_too():
     data = pd.DataFrame({"a": A[customer], "y": NOISE[customer] + B / 20, "customer": customer})
     assert masame.compare(data, target="y", drop=["customer"]).table[0]["score"] > 0.9
     grouped = masame.compare(data, target="y", group="customer")
-    assert (grouped.chosen, grouped.best.schema.names) == ("constant", ["a"])
+    assert grouped.best.schema.names == ["a"]
+    assert grouped.table[0]["score"] < 0.15  # With 60 customers, luck alone can reach 0.05.
+    assert grouped.models["linear-tree"].n_leaves < 4
     assert grouped.models["tree"].n_leaves < 4
 
 

@@ -12,7 +12,7 @@ from masame.cli import terminal
 from masame.cli.describing import model_data, print_model
 from masame.cli.feeding import rows_as_in_file
 from masame.cli.settings import Tuning
-from masame.cli.suspicions import warn_of_leaks, warn_of_twin_levels
+from masame.cli.suspicions import warn_of_leaks, warn_of_marks_as_levels, warn_of_twin_levels
 from masame.data.files.names import resolve_names
 from masame.data.files.options import Options
 from masame.data.notes import listed, note
@@ -50,8 +50,9 @@ def fit_file(job: Job, out: Path | None, report: Path | None, lang: str, as_json
     job.tuning.check(job.model)
     table, habits = _read(job)
     warn_of_twin_levels(table.schema)
+    warn_of_marks_as_levels(table.schema)
     warn_of_leaks(table)
-    comparison, kept = _compare(job, table)
+    comparison, kept = _compare(job, table, with_rivals=job.model == "auto" or report is not None)
     for message in kept.notes:
         note(message)
     model = replace(kept.model, record=structs.replace(kept.model.record, reading=habits))
@@ -114,8 +115,8 @@ def _read(job: Job) -> tuple[Table, dict[str, Any]]:
     return table, source.habits()
 
 
-def _compare(job: Job, table: Table) -> tuple[Comparison, Candidate]:
-    names = MODELS if job.model == "auto" else ("constant", job.model)
+def _compare(job: Job, table: Table, with_rivals: bool) -> tuple[Comparison, Candidate]:
+    names = MODELS if with_rivals else ("constant", job.model)
     defaults = candidates(table, names, seed=job.seed, n_jobs=job.jobs)
     settings = {
         name: job.tuning.applied(name, own, table.schema, name == job.model)
@@ -128,7 +129,7 @@ def _compare(job: Job, table: Table) -> tuple[Comparison, Candidate]:
             cv=job.cv,
             seed=job.seed,
             progress=lambda done, total, _: advance(done / total),
-            needed=[job.model],
+            needed=[job.model, *job.tuning.singled_out()],
         )
     asked = (candidate for candidate in comparison.candidates if candidate.name == job.model)
     return comparison, next(asked, comparison.kept)

@@ -44,6 +44,11 @@ class Tuning:
                     f"It is for {' and '.join(_SERVES[flag])}."
                 )
 
+    def singled_out(self) -> list[str]:
+        """The models that have a flag of their own, and so may not be quietly left out."""
+        given = (_SERVES[flag] for flag, value in asdict(self).items() if value is not None)
+        return [models[0] for models in given if len(models) == 1]
+
     def applied(self, model: str, settings: Any, schema: Schema, alone: bool) -> Any:
         """`alone` says that this model was asked for by name."""
         given = {

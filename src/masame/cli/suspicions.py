@@ -1,5 +1,6 @@
 """Things in a training table that are legal, but usually a mistake."""
 
+import shlex
 from collections import defaultdict
 
 import numpy as np
@@ -12,6 +13,7 @@ from masame.data.table import Table
 _SAMPLED_ROWS = 5000
 _FEWEST_ROWS = 15
 _ALMOST_PERFECT = 0.98
+_GAP_MARKS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "?")
 
 
 def warn_of_leaks(table: Table) -> None:
@@ -78,4 +80,16 @@ def warn_of_twin_levels(schema: Schema) -> None:
             note(
                 f"Column {quoted(name)} has the levels {listed(twins)}, which differ only in case, "
                 "width, spaces or a full stop. They count as different until respelled."
+            )
+
+
+def warn_of_marks_as_levels(schema: Schema) -> None:
+    """ "NA" may be Namibia, so it stays a level. More often it is how R writes a gap."""
+    for mark in _GAP_MARKS:
+        names = [c.name for c in schema.columns if mark in c.levels]
+        names += [o.name for o in schema.outputs if mark in o.classes]
+        if names:
+            note(
+                f"Took {quoted(mark)} as a level of {listed(names)}. "
+                f"If it marks a gap, pass --missing {shlex.quote(mark)}."
             )
