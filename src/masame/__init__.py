@@ -1,7 +1,31 @@
 """Models for tables that a person can read."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from masame import dask as dask
+    from masame import export as export
+    from masame import formulas as formulas
+    from masame import plot as plot
+    from masame.data.notes import MasameWarning as MasameWarning
+    from masame.data.reading import read_table as read_table
+    from masame.estimators.least_squares import LinearRegression as LinearRegression
+    from masame.estimators.linear_trees import LinearTreeClassifier as LinearTreeClassifier
+    from masame.estimators.linear_trees import LinearTreeRegressor as LinearTreeRegressor
+    from masame.estimators.logistic import LogisticRegression as LogisticRegression
+    from masame.estimators.ridge import Ridge as Ridge
+    from masame.estimators.ridge import RidgeCV as RidgeCV
+    from masame.estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
+    from masame.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from masame.export.sklearn_in import from_sklearn as from_sklearn
+    from masame.export.text import export_text as export_text
+    from masame.fit.comparison import compare as compare
+    from masame.model.explanation import Explanation as Explanation
+    from masame.model.model import Model as Model
+    from masame.model.storage import load as load
+    from masame.model.storage import save as save
+    from masame.report.page import write_report as write_report
 
 __version__ = "0.1.0"
 

@@ -1,7 +1,16 @@
 """A model in other forms, each with the same predictions: text, SQL, ONNX, Python, scikit-learn."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from masame.export.dot import to_dot as to_dot
+    from masame.export.onnx_graph import to_onnx as to_onnx
+    from masame.export.python import to_python as to_python
+    from masame.export.sklearn_in import from_sklearn as from_sklearn
+    from masame.export.sklearn_out import to_sklearn as to_sklearn
+    from masame.export.sql import to_sql as to_sql
+    from masame.export.text import export_text as export_text
 
 # Names load on first use: each form has a library that the others do not need.
 _HOMES = {
