@@ -1,23 +1,33 @@
-"""The Python in the manual's pages about pictures, run as a reader would run it."""
+"""The manual's code and commands, run as a reader would run them."""
 
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
+from typer.testing import CliRunner
+
+from masame.cli import app
 
 matplotlib.use("agg")
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 HOUSING = "../shared/data"
 
 pytestmark = pytest.mark.filterwarnings("ignore::masame.MasameWarning")
 
 
-def blocks_of(page):
-    return re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
+def blocks_of(page, language="python"):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
+
+
+def commands_of(page):
+    lines = "".join(blocks_of(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("masame ")]
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +43,9 @@ def scratch_checkout(tmp_path, monkeypatch):
     [
         ("tutorial.md", set()),
         ("comparing.md", set()),
+        ("decision-trees.md", set()),
+        ("least-squares.md", set()),
+        ("reading-tables.md", set()),
         ("pictures.md", {"penguins.png"}),
         ("report.md", {"report.html"}),
         ("quickstart.ja.md", {"木.png", "レポート.html", "model.json"}),
@@ -43,6 +56,38 @@ def test_a_page_runs_and_writes_the_files_that_it_names(page, written):
     exec("\n".join(block for block in blocks_of(page) if HOUSING not in block), names)
     assert "masame" in names
     assert {path.name for path in Path().iterdir()} == {"examples", *written}
+
+
+def test_the_exports_in_the_manual_agree_with_the_model():
+    names = {}
+    exec("\n".join(blocks_of("exporting.md")), names)
+    assert names["labels"].tolist() == names["tree"].predict(names["X"]).tolist()
+
+
+@pytest.mark.parametrize("page", ["decision-trees.md", "least-squares.md"])
+def test_a_page_shows_what_its_first_example_prints(page, capsys):
+    exec(blocks_of(page)[0], {})
+    assert capsys.readouterr().out.strip() == blocks_of(page, "text")[0].strip()
+
+
+# The page on Dask needs a cluster, and is run by the tests that have one.
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if commands_of(p) and p.name != "dask.md"], ids=lambda p: p.name
+)
+def test_the_commands_of_a_page_succeed_in_order(page):
+    for arguments in commands_of(page):
+        result = CliRunner().invoke(app, arguments)
+        assert result.exit_code == 0, (arguments, result.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_heading(page):
+    for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
 def test_the_housing_study_runs(shared_data):
