@@ -1,0 +1,54 @@
+"""Models that releases saved, with their predictions then. Never edit or rewrite tests/saved."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import masame
+from masame.fit.learners import settings_of
+from masame.model.intervals import predict_interval
+from masame.model.summary import summarize
+
+pytestmark = pytest.mark.filterwarnings("ignore:Training never saw")
+
+ROOT = Path(__file__).parents[2]
+SAVED = ROOT / "tests" / "saved" / "version_1"
+EXPECTED = json.loads((SAVED / "expected.json").read_text("utf-8"))
+ROWS = pl.read_csv(SAVED / "rows.csv", try_parse_dates=True)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_released_file_opens_whole_and_predicts_as_it_did(name):
+    model, expected = masame.load(SAVED / f"{name}.json"), EXPECTED[name]
+    assert model.predict(ROWS).tolist() == expected["predict"]
+    assert [np.asarray(row.prediction).tolist() for row in model.explain(ROWS)] == expected[
+        "predict"
+    ]
+    if "predict_proba" in expected:
+        found = model.predict_proba(ROWS)
+        found = np.hstack(found) if isinstance(found, list) else found
+        np.testing.assert_allclose(found, expected["predict_proba"], rtol=1e-13)
+    if "std_error" in expected:
+        np.testing.assert_allclose(summarize(model).std_error, expected["std_error"], rtol=1e-12)
+    if "interval" in expected:
+        found = predict_interval(model, ROWS, 0.9)
+        np.testing.assert_allclose(found, expected["interval"], rtol=1e-10)
+
+
+@pytest.mark.parametrize("name", sorted(EXPECTED.keys() - {"imported"}))
+def test_every_setting_in_a_released_file_is_still_understood(name):
+    model = masame.load(SAVED / f"{name}.json")
+    assert model.record.settings.keys() <= vars(settings_of(model)).keys()
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_predictor_in_the_manual_gives_the_same_numbers(name):
+    page, module = (ROOT / "docs" / "model-format.md").read_text("utf-8"), {}
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], module)
+    document = json.loads((SAVED / f"{name}.json").read_text("utf-8"))
+    rows = masame.load(SAVED / f"{name}.json").encode(ROWS).tolist()
+    assert [module["scores"](document, row) for row in rows] == EXPECTED[name]["scores"]
