@@ -41,6 +41,7 @@ def scratch_checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("page", "written"),
     [
+        ("../README.md", {"tree.png", "tree.json"}),
         ("tutorial.md", set()),
         ("comparing.md", set()),
         ("decision-trees.md", set()),
@@ -82,7 +83,8 @@ def test_the_commands_of_a_page_succeed_in_order(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_to_a_file_and_heading(page):
-    for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+    for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", prose):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
