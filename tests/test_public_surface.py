@@ -27,7 +27,7 @@ def parameters(name, function):
     yield name
     listed = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     for place, p in enumerate(listed):
-        default = "" if p.default is p.empty else f"={p.default!r}"
+        default = "" if p.default is p.empty else f"={getattr(p.default, '__name__', p.default)!r}"
         yield f"{name}({'*' if p.kind is p.KEYWORD_ONLY else place}: {p.name}{default})"
 
 
