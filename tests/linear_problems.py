@@ -108,7 +108,9 @@ class InBlocks:
     """A table as `Rows`. Functions and results cross a pickle, as they would on a cluster."""
 
     def __init__(self, table, count):
-        self.schema = table.schema
+        self.schema, self.survey = table.schema, None
+        if classes := table.schema.outputs[0].classes:
+            self.class_totals = 1.0 * np.bincount(table.target[:, 0], table.weights, len(classes))
         parts = np.array_split(np.arange(table.n_rows), count)
         self.blocks = [b for rows in parts if (b := table.take(rows).without_weightless()).n_rows]
 

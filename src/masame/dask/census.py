@@ -1,23 +1,25 @@
 """The first pass: one schema for all the partitions, and what else is cheap to count on the way."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from msgspec import structs
 from numpy.typing import NDArray
 
 from masame import _core
-from masame.dask.pieces import Piece
+from masame.dask.pieces import CHANGED, Piece, placed
 from masame.data.cells import Floats, in_level_order, spread
 from masame.data.notes import quoted
 from masame.data.schema import Column, Label, Output, Schema
 from masame.data.sources import is_sparse
 from masame.data.table import Table, make_table
 from masame.data.target import read_target
+from masame.fit.linear.coding import without_weightless_levels
+from masame.fit.linear.survey import Survey
 
 MOST_LEVELS = 1_000_000
 _WIDER = {frozenset({"boolean", "number"}): "number", frozenset({"date", "datetime"}): "datetime"}
@@ -25,21 +27,25 @@ _WIDER = {frozenset({"boolean", "number"}): "number", frozenset({"date", "dateti
 
 @dataclass(frozen=True)
 class Reader:
-    """Makes a table of a partition. Without `weightless_levels`, only weighted rows add levels."""
+    """Makes a table of a partition. Without `weightless_levels`, only weighted rows add levels.
+
+    `surveys` has the first pass measure what a linear learner would start with.
+    """
 
     classify: bool
     categorical: Any = None
     weightless_levels: bool = True
+    surveys: bool = False
 
     def own_table(self, number: int, piece: Piece) -> Table | None:
         """Under the partition's own levels and classes; None if it has no rows."""
-        X, y, weights = piece
+        X, y, weights, place = piece
         if is_sparse(X):
             raise ValueError("Sparse Dask arrays are not supported. Make each chunk dense.")
         if len(X) == 0 == len(y):
             return None
         weightless = np.shape(weights) == (len(X),) and not np.any(np.asarray(weights) != 0)
-        with _placed(number):
+        with place() if place else placed(number):
             table = make_table(
                 X, y, None if weightless else weights, classify=self.classify,
                 categorical=self.categorical,
@@ -84,6 +90,7 @@ class Census:
     highs: Floats
     gaps: NDArray[np.bool_]
     blank: list[bool]
+    survey: Survey | None
 
     def ranged(self, schema: Schema) -> Schema:
         return schema.with_ranges(self.lows.tolist(), self.highs.tolist(), self.gaps.tolist())
@@ -96,6 +103,8 @@ Counted = Census | list[int]
 def take_census(reader: Reader, number: int, piece: Piece) -> Counted:
     if (table := reader.own_table(number, piece)) is None:
         return [0]
+    if not reader.weightless_levels:
+        table = without_weightless_levels(table)
     lows, highs, gaps = _core.survey(table.values, table.weights, 1)
     weights = np.ones(table.n_rows) if table.weights is None else table.weights
     classes, y = table.schema.outputs[0].classes, table.target[:, 0]
@@ -105,7 +114,7 @@ def take_census(reader: Reader, number: int, piece: Piece) -> Counted:
         return Counter(dict(zip(classes, totals, strict=True)))
 
     return Census(
-        table.schema if reader.weightless_levels else _with_weighted_levels(table),
+        table.schema,
         [int(np.count_nonzero(weights))],
         table.n_rows,
         float(weights.sum()),
@@ -117,6 +126,7 @@ def take_census(reader: Reader, number: int, piece: Piece) -> Counted:
         highs,
         gaps.astype(bool),
         [bool(lows[j] > highs[j] and np.isnan(x).all()) for j, x in enumerate(table.values.T)],
+        Survey.of(table.without_weightless()) if reader.surveys and weights.any() else None,
     )
 
 
@@ -146,14 +156,12 @@ def merge_censuses(a: Counted, b: Counted) -> Counted:
         np.maximum(a.highs, b.highs),
         np.logical_or(a.gaps, b.gaps),
         np.logical_and(a.blank, b.blank).tolist(),
+        _united_survey(a, b, schema),
     )
 
 
 def changed_between_passes() -> ValueError:
-    return ValueError(
-        "The data changed from one pass to the next. If it is random, or still being written, "
-        "call persist() on it or save it first."
-    )
+    return ValueError(CHANGED)
 
 
 def _united_column(a: Column, b: Column, a_is_blank: bool, b_is_blank: bool) -> Column:
@@ -180,7 +188,7 @@ def _united_output(a: Output, b: Output) -> Output:
         return a
     # Reading the labels as a target, each twice, applies the limits on classes to them all.
     classes = _united(a.classes, b.classes)
-    read_target({a.name: list(classes * 2)}, 2 * len(classes), classify=True)
+    read_target(pd.Series(classes * 2, name=a.name, dtype=object), 2 * len(classes), classify=True)
     return Output(a.name, classes)
 
 
@@ -188,26 +196,11 @@ def _united(a: tuple[Label, ...], b: tuple[Label, ...]) -> tuple[Label, ...]:
     return a if a == b else tuple(in_level_order(list({*a, *b})))
 
 
-def _with_weighted_levels(table: Table) -> Schema:
-    if table.weights is None or table.weights.all():
-        return table.schema
-    columns = list(table.schema.columns)
-    for j, column in enumerate(columns):
-        if column.levels:
-            codes = np.unique(table.values[table.weights > 0, j])
-            levels = tuple(column.levels[int(code)] for code in codes[~np.isnan(codes)])
-            columns[j] = structs.replace(column, levels=levels)
-    return structs.replace(table.schema, columns=tuple(columns))
+def _united_survey(a: Census, b: Census, schema: Schema) -> Survey | None:
+    surveys = [own.survey.under(own.schema, schema) for own in (a, b) if own.survey]
+    return reduce(Survey.merge, surveys) if surveys else None
 
 
 def _recoded(codes: Any, own: tuple[Label, ...], united: tuple[Label, ...]) -> Floats:
     position: dict[Label, float] = {label: k for k, label in enumerate(united)}
     return spread([position.get(label, np.nan) for label in own], codes)
-
-
-@contextmanager
-def _placed(number: int) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"In partition {number} (rows count from its start): {error}") from None

@@ -20,9 +20,11 @@ from masame.dask.census import (
 )
 from masame.dask.connecting import room_to_hold
 from masame.dask.graphs import merged, opaque
-from masame.dask.pieces import Piece, pieces_of
+from masame.dask.pieces import Piece, measured, with_pieces
+from masame.data.cells import Floats
 from masame.data.schema import Schema
 from masame.data.table import Table
+from masame.fit.linear.survey import Survey
 
 T = TypeVar("T")
 
@@ -45,6 +47,15 @@ class Partitions:
     sizes: Sequence[int]
     steps: tuple[Callable[[Any], Any], ...] = ()
     traffic: list[int] = field(default_factory=list)
+
+    @property
+    def survey(self) -> Survey | None:
+        return self.census.survey
+
+    @property
+    def class_totals(self) -> Floats:
+        weights = self.census.class_weights
+        return np.array([weights[label] for label in self.schema.outputs[0].classes], np.float64)
 
     def reduce(self, measure: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
         parts = self.then(measure).map(_weighed)
@@ -74,13 +85,11 @@ class Partitions:
 
 
 def make_partitions(X: Any, y: Any, sample_weight: Any, reader: Reader) -> Partitions:
-    return partitions_of(pieces_of(X, y, sample_weight), reader)
+    return with_pieces(X, y, sample_weight, partial(partitions_of, reader=reader))
 
 
 def partitions_of(pieces: Sequence[Delayed], reader: Reader) -> Partitions:
-    sealed, count = opaque(reader), delayed(_count)
-    counted = [count(sealed, number, piece) for number, piece in enumerate(pieces)]
-    census = merged(counted, merge_censuses).compute()
+    census = measured(pieces, partial(take_census, reader), merge_censuses)
     if not isinstance(census, Census):
         raise ValueError("The table is empty: none of its partitions has a row.")
     if not any(census.present):
@@ -125,10 +134,6 @@ def _runs(present: Sequence[int], columns: int) -> list[list[int]]:
         runs[-1].append(number)
         rows += present[number]
     return runs
-
-
-def _count(reader: Any, number: int, piece: Piece) -> Any:
-    return take_census(reader.value, number, piece)
 
 
 def _numbered(numbers: list[int], *pieces: Piece) -> list[tuple[int, Piece]]:

@@ -1,64 +1,120 @@
 """X, y and the weights, cut at the same rows."""
 
 import math
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import dask
 import numpy as np
+import pandas as pd
 from dask import delayed
 from dask.delayed import Delayed
 
-from masame.data.lazy import parts_of
+from masame.dask.graphs import merged, opaque
+from masame.data.lazy import is_array, parts_of
 from masame.data.sources import as_frame, as_series, is_dask
+
+T = TypeVar("T")
+
+CHANGED = (
+    "The data changed from one pass to the next. If it is random, or still being written, "
+    "call persist() on it or save it first."
+)
 
 
 class Piece(NamedTuple):
-    """One partition, as the user's own frames or arrays."""
+    """One partition, as the user's own frames or arrays. `place` adds its origin to an error."""
 
     X: Any
     y: Any
     weights: Any
+    place: Callable[[], AbstractContextManager[None]] | None = None
 
 
-def pieces_of(X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
+class _UnevenError(ValueError):
+    """In some piece, y or the weights have more or fewer rows than X."""
+
+
+def with_pieces(X: Any, y: Any, sample_weight: Any, use: Callable[[list[Delayed]], T]) -> T:
+    """use(pieces), which must begin with `measured`.
+
+    Partitions as many as X's are nearly always cut as X's are, and counting their rows would take
+    a pass. So they are counted only once that has proved false.
+    """
+    try:
+        return use(_pieces(X, y, sample_weight, trusting=True))
+    except _UnevenError:
+        return use(_pieces(X, y, sample_weight, trusting=False))
+
+
+def measured(
+    pieces: Sequence[Delayed], measure: Callable[[int, Piece], T], merge: Callable[[T, T], T]
+) -> T:
+    """One pass, of measure(the piece's number, the piece)."""
+    sealed, task = opaque(measure), delayed(_measure_if_even)
+    parts = [task(sealed, number, piece) for number, piece in enumerate(pieces)]
+    if (total := merged(parts, partial(_merge_if_even, merge)).compute()) is None:
+        raise _UnevenError(CHANGED)
+    return total
+
+
+@contextmanager
+def placed(number: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In partition {number} (rows count from its start): {error}") from None
+
+
+def _measure_if_even(measure: Any, number: int, piece: Piece) -> Any:
+    lengths = {part.shape[0] for part in piece[:3] if np.ndim(part)}
+    return measure.value(number, piece) if len(lengths) == 1 else None
+
+
+def _merge_if_even(merge: Callable[[T, T], T], a: T | None, b: T | None) -> T | None:
+    return None if a is None or b is None else merge(a, b)
+
+
+def _pieces(X: Any, y: Any, sample_weight: Any, trusting: bool) -> list[Delayed]:
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-    if X.ndim != 2:
-        raise ValueError("X must have rows and columns. Pass a Dask DataFrame or a 2-D array.")
-    parts = parts_of(X)
-    beside = _beside(X, parts, y, "y"), _beside(X, parts, sample_weight, "sample_weight")
+    parts = parts_of(X, "X", (2,))
+    lengths = cache(partial(_lengths, X, parts))
+    beside = [
+        _beside(given, name, len(parts), lengths, trusting)
+        for given, name in ((y, "y"), (sample_weight, "sample_weight"))
+    ]
     return [delayed(Piece)(*own) for own in zip(parts, *beside, strict=True)]
 
 
-def _beside(X: Any, parts: list[Delayed], given: Any, name: str) -> Sequence[Any]:
+def _beside(
+    given: Any, name: str, count: int, wanted: Callable[[], list[int]], trusting: bool
+) -> Sequence[Any]:
     """Rows pair by position, as they do in memory, so no index or divisions are needed."""
-    if given is None or np.isscalar(given):
-        return [given] * len(parts)
+    if given is None or (name != "y" and np.isscalar(given)):
+        return [given] * count
     if not is_dask(given):
         whole = as_frame(given)
         whole = as_series(given) if whole is None else whole
-        starts = _starts(_lengths(X, parts), len(whole), name)
-        cuts = (_rows(whole, starts[k], starts[k + 1]) for k in range(len(parts)))
-        return [delayed(cut, traverse=False) for cut in cuts]
-    own = parts_of(given)
-    if len(own) == len(parts) and _known_lengths(X) is _known_lengths(given) is None:
+        if not whole.shape:
+            raise ValueError(f"{name} must have one value for each row of X.")
+        starts = _starts(wanted(), len(whole), name)
+        return [delayed(_rows(whole, *ends), traverse=False) for ends in pairwise(starts)]
+    own = parts_of(given, name, (1, 2))
+    if trusting and len(own) == count:
         return own
-    wanted, lengths = _lengths(X, parts), _lengths(given, own)
-    if wanted == lengths:
-        return own
-    starts, edges = _starts(wanted, sum(lengths), name), [0, *accumulate(lengths)]
-    return [_recut(own, edges, starts[k], starts[k + 1]) for k in range(len(parts))]
-
-
-def _known_lengths(data: Any) -> list[int] | None:
-    chunks: Any = data.chunks[0] if hasattr(type(data), "chunks") else (math.nan,)
-    return None if math.isnan(sum(chunks)) else list(chunks)
+    lengths = _lengths(given, own)
+    starts, edges = _starts(wanted(), sum(lengths), name), [0, *accumulate(lengths)]
+    return own if starts == edges else [_recut(own, edges, *ends) for ends in pairwise(starts)]
 
 
 def _lengths(data: Any, parts: list[Delayed]) -> list[int]:
-    return _known_lengths(data) or list(dask.compute(*map(delayed(len), parts)))
+    if is_array(data) and not math.isnan(data.shape[0]):
+        return list(data.chunks[0])
+    return list(dask.compute(*map(delayed(len), parts)))
 
 
 def _starts(lengths: list[int], count: int, name: str) -> list[int]:
@@ -83,6 +139,4 @@ def _rows(data: Any, begin: int, end: int) -> Any:
 def _joined(*parts: Any) -> Any:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    import pandas as pd
-
     return pd.concat(parts)

@@ -4,20 +4,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from dask import delayed
 
-from masame.dask.graphs import merged, opaque
-from masame.dask.pieces import Piece, pieces_of
+from masame.dask.pieces import Piece, measured, placed, with_pieces
 from masame.data.cells import Floats
-from masame.data.target import read_target
+from masame.data.target import read_target, read_weights
 from masame.model.model import Model
 
 
 def score(model: Model, X: Any, y: Any, sample_weight: Any) -> float:
     """Accuracy, or R² averaged over the outputs."""
-    sealed = opaque(partial(_sums, model))
-    parts = [delayed(_call)(sealed, piece) for piece in pieces_of(X, y, sample_weight)]
-    weight, mean, spread, loss = merged(parts, _merge).compute()
+    add_up = partial(measured, measure=partial(_sums, model), merge=_merge)
+    weight, mean, spread, loss = with_pieces(X, y, sample_weight, add_up)
     if not weight.all():
         raise ValueError("There is nothing to score: no row has a positive weight.")
     if model.schema.is_classification:
@@ -26,22 +23,22 @@ def score(model: Model, X: Any, y: Any, sample_weight: Any) -> float:
     return float(np.where(spread > 0, explained, loss == 0).mean())
 
 
-def _call(sealed: Any, piece: Piece) -> Floats:
-    return sealed.value(piece)
-
-
-def _sums(model: Model, piece: Piece) -> Floats:
+def _sums(model: Model, number: int, piece: Piece) -> Floats:
     """Weight, mean, squares about the mean and squared error: of y, or of being right."""
-    rows, classify = len(piece.X), model.schema.is_classification
-    weights = np.ones(rows) * (1 if piece.weights is None else np.asarray(piece.weights))
-    if not weights.any():
+    rows, schema = len(piece.X), model.schema
+    if not rows or (piece.weights is not None and not np.any(piece.weights)):
         return np.zeros((4, 1))
-    predicted = model.predict_encoded(model.encode(piece.X), 1).reshape(rows, -1)
-    if classify:
-        right = predicted.astype(object) == np.asarray(piece.y, object).reshape(rows, -1)
+    with placed(number):
+        weights = read_weights(1 if piece.weights is None else piece.weights, rows)
+        outputs, truth, _ = read_target(piece.y, rows, schema.is_classification)
+        predicted = model.predict_encoded(model.encode(piece.X), 1).reshape(rows, -1)
+    assert weights is not None
+    if len(outputs) != len(schema.outputs):
+        raise ValueError(f"y has {len(outputs)} columns, but the model has {len(schema.outputs)}.")
+    if schema.is_classification:
+        labels = [np.array(o.classes, object)[y] for o, y in zip(outputs, truth.T, strict=True)]
+        right = predicted.astype(object) == np.column_stack(labels)
         truth = predicted = right.all(axis=1, keepdims=True).astype(np.float64)
-    else:
-        truth = read_target(piece.y, rows, classify=False)[1]
     mean = truth[0] + weights @ (truth - truth[0]) / weights.sum()
     squares = weights @ (truth - mean) ** 2, weights @ (truth - predicted) ** 2
     return np.array([np.full_like(mean, weights.sum()), mean, *squares])

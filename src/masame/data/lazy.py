@@ -11,16 +11,28 @@ from masame.data.schema import Schema
 from masame.data.sources import source_of
 
 
-def parts_of(data: Any) -> list[Any]:
+def is_array(data: Any) -> bool:
+    return hasattr(type(data), "chunks")
+
+
+def parts_of(data: Any, name: str, dimensions: tuple[int, ...]) -> list[Any]:
     """One delayed frame or array for each run of rows.
 
     Optimising X and y apart could fuse their partitions differently, or run a shuffle that they
     share twice and so put their rows in different orders.
     """
-    if hasattr(type(data), "chunks"):
-        whole_rows = data.rechunk({1: -1}) if data.numblocks[1:] > (1,) else data
-        return list(whole_rows.to_delayed(optimize_graph=False).ravel())
-    return list(data.to_delayed(optimize_graph=False))
+    if not all(hasattr(type(data), member) for member in ("ndim", "to_delayed")):
+        raise ValueError(
+            f"{name} is a {type(data).__name__}, which is not supported. Pass a Dask DataFrame, "
+            "Series or array."
+        )
+    if data.ndim not in dimensions:
+        wanted = " or ".join(map(str, dimensions))
+        raise ValueError(f"{name} must have {wanted} dimensions, but it has {data.ndim}.")
+    if not is_array(data):
+        return list(data.to_delayed(optimize_graph=False))
+    whole_rows = data.rechunk({1: -1}) if data.numblocks[1:] > (1,) else data
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
 def lazily(answer: Callable[[Any], Any], schema: Schema, X: Any, owner: str) -> Any:
@@ -28,11 +40,10 @@ def lazily(answer: Callable[[Any], Any], schema: Schema, X: Any, owner: str) -> 
     import dask
     import dask.array as da
 
-    is_array = hasattr(type(X), "chunks")
-    match_columns(schema, source_of(np.empty((0, *X.shape[1:])) if is_array else X._meta), owner)
-    parts, empty = parts_of(X), answer(np.empty((0, len(schema.columns))))
+    parts, empty = parts_of(X, "X", (2,)), answer(np.empty((0, len(schema.columns))))
+    match_columns(schema, source_of(np.empty((0, X.shape[1])) if is_array(X) else X._meta), owner)
     job = dask.delayed(_Job(answer, schema, owner, empty), traverse=False)
-    lengths = X.chunks[0] if is_array else [math.nan] * len(parts)
+    lengths = X.chunks[0] if is_array(X) else [math.nan] * len(parts)
     chunks = [
         da.from_delayed(dask.delayed(_answer)(job, part), (rows, *empty.shape[1:]), meta=empty)
         for part, rows in zip(parts, lengths, strict=True)

@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,8 @@ class Source:
 
 
 def is_sparse(X: object) -> bool:
-    sparse = sys.modules.get("scipy.sparse")  # If SciPy is not loaded, X cannot be its matrix.
-    return sparse is not None and bool(sparse.issparse(X))
+    # If SciPy is not loaded, X cannot be its matrix.
+    return "scipy.sparse" in sys.modules and bool(import_module("scipy.sparse").issparse(X))
 
 
 def is_dask(X: object) -> bool:
@@ -91,7 +92,8 @@ def as_series(values: Any) -> Any:
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    # Importing waits for another thread that is halfway through the module.
+    return module in sys.modules and isinstance(value, getattr(import_module(module), name))
 
 
 def _frame_source(frame: Any) -> Source:

@@ -28,7 +28,7 @@ class Estimator(BaseEstimator):
     _classifies: ClassVar[bool]
     _several_outputs: ClassVar[bool] = True
     _takes_sparse: ClassVar[bool] = True
-    _keeps_weightless_levels: ClassVar[bool] = True
+    _is_linear: ClassVar[bool] = False
 
     model_: Model
 
@@ -65,7 +65,7 @@ class Estimator(BaseEstimator):
         if is_dask(X):
             from masame.dask.partitions import Reader, make_partitions
 
-            reader = Reader(self._classifies, marked, self._keeps_weightless_levels)
+            reader = Reader(self._classifies, marked, not self._is_linear, self._is_linear)
             table = make_partitions(X, y, sample_weight, reader)
         else:
             table = make_table(X, y, sample_weight, classify=self._classifies, categorical=marked)

@@ -1,21 +1,19 @@
 """What the linear estimators share."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from masame.data.cells import spread
 from masame.data.table import Table
 from masame.estimators.base import Estimator
+from masame.fit.linear.coding import without_weightless_levels
 from masame.model.summary import term_names
 
 
 class LinearEstimator(Estimator):
-    _keeps_weightless_levels = False
+    _is_linear = True
 
     missing: str
 
@@ -59,20 +57,3 @@ class LinearEstimator(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "mean"
         return tags
-
-
-def without_weightless_levels(table: Table) -> Table:
-    """A level that only rows of zero weight have is one that training never saw."""
-    if table.weights is None or table.weights.all() or not any(table.schema.level_counts):
-        return table
-    values, columns = np.array(table.values), list(table.schema.columns)
-    for j, column in enumerate(columns):
-        if column.levels:
-            seen = np.isin(np.arange(len(column.levels)), values[table.weights > 0, j])
-            values[:, j] = spread(
-                np.where(seen, np.cumsum(seen) - 1, np.nan).tolist(), values[:, j]
-            )
-            levels = tuple(level for level, kept in zip(column.levels, seen, strict=True) if kept)
-            columns[j] = msgspec.structs.replace(column, levels=levels)
-    schema = msgspec.structs.replace(table.schema, columns=tuple(columns))
-    return replace(table, schema=schema, values=values)

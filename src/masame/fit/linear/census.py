@@ -1,6 +1,6 @@
 """What must be known of the columns before they can be turned into terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from masame import _core
 from masame.data.cells import Floats
+from masame.data.columns import match_labels
+from masame.data.schema import Schema
 from masame.data.table import Table, core_view
 
 _CELLS_AT_ONCE = 1 << 17
@@ -59,6 +61,18 @@ class Census:
             {j: weights + other.levels[j] for j, weights in self.levels.items()},
             np.maximum(self.target_reach, other.target_reach),
         )
+
+    def under(self, old: Schema, new: Schema) -> "Census":
+        """For a schema with more levels, or with a category where these rows have only gaps."""
+        levels = {}
+        for j, count in enumerate(new.level_counts):
+            if count:
+                levels[j], known = np.zeros(count + 1), old.columns[j].levels
+                weights = self.levels.get(j)
+                if weights is not None and known:
+                    levels[j][match_labels(known, new.columns[j].levels)] = weights[:-1]
+                levels[j][-1] = weights[-1] if weights is not None else self.weight
+        return replace(self, levels=levels)
 
     @cached_property
     def has_extremes(self) -> bool:

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
-from masame.data.cells import Floats
+from masame.data.cells import Floats, spread
 from masame.data.columns import match_labels
 from masame.data.notes import listed, no_such_column, quoted
 from masame.data.schema import Schema
+from masame.data.table import Table
 from masame.fit.checks import is_whole
 from masame.fit.linear.census import Census, is_extreme
 from masame.fit.linear.settings import LinearSettings
@@ -51,7 +53,7 @@ class Coding:
             )
         if settings.missing == "error":
             _refuse_gaps(schema)
-        references = {j: int(np.argmax(weights[:-1])) for j, weights in census.levels.items()}
+        references = {j: _commonest(weights[:-1]) for j, weights in census.levels.items()}
         references |= _chosen_references(schema, census, settings.reference or {})
         column, kind, level = _terms(census, references)
         scale, targets = np.ones(len(column)), np.ones(len(census.target_reach))
@@ -103,6 +105,28 @@ class Coding:
             return written
         first = self.terms_of(self.absorbed).start
         return np.concatenate([written[..., :first], absorbed, written[..., first:]], axis=-1)
+
+
+def without_weightless_levels(table: Table) -> Table:
+    """A level that only rows of zero weight have is one that training never saw."""
+    if table.weights is None or table.weights.all() or not any(table.schema.level_counts):
+        return table
+    values, columns = np.array(table.values), list(table.schema.columns)
+    for j, column in enumerate(columns):
+        if column.levels:
+            seen = np.isin(np.arange(len(column.levels)), values[table.weights > 0, j])
+            values[:, j] = spread(
+                np.where(seen, np.cumsum(seen) - 1, np.nan).tolist(), values[:, j]
+            )
+            levels = tuple(level for level, kept in zip(column.levels, seen, strict=True) if kept)
+            columns[j] = structs.replace(column, levels=levels)
+    schema = structs.replace(table.schema, columns=tuple(columns))
+    return replace(table, schema=schema, values=values)
+
+
+def _commonest(weights: Floats) -> int:
+    """The first of those that tie within rounding, so that the order of adding does not matter."""
+    return int(np.argmax(weights >= weights.max() * (1 - 1e-9)))
 
 
 def _terms(census: Census, references: dict[int, int]) -> tuple[Any, Any, Any]:

@@ -1,12 +1,9 @@
 """The rows of a linear model, wherever they are, and the passes that every learner starts with."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
-
-import numpy as np
 
 from masame.data.cells import Floats
 from masame.data.schema import Schema
@@ -17,11 +14,10 @@ from masame.fit.linear.census import Census
 from masame.fit.linear.coding import Coding
 from masame.fit.linear.moments import Centred, Moments, merge_roots, triangle_of
 from masame.fit.linear.settings import LinearSettings
+from masame.fit.linear.survey import MOST_DIRECT_TERMS, Survey, census_from
 
 T = TypeVar("T")
 
-# Up to this many terms, cross-products are quick to factor whatever the data is like.
-MOST_DIRECT_TERMS = 1500
 _LEAST_ABSORBED_TERMS = 64
 _MOST_GROUP_CELLS = 20_000_000
 
@@ -31,6 +27,14 @@ class Rows(Protocol):
 
     @property
     def schema(self) -> Schema: ...
+
+    @property
+    def survey(self) -> Survey | None:
+        """What is known already, and so needs no pass."""
+
+    @property
+    def class_totals(self) -> Floats:
+        """The weight of each class."""
 
     def reduce(self, measure: Callable[[Table], T], merge: Callable[[T, T], T]) -> T:
         """Measure each block, and merge the results, earlier with later, in a fixed order.
@@ -100,21 +104,23 @@ def prepare(
     tables = Blocks(rows, convert or _unchanged)
     # Blocks elsewhere are already measured side by side, so each gets one thread by default.
     threads = thread_count(settings.n_jobs or (None if isinstance(rows, Table) else 1))
-    sparse = isinstance(rows, Table) and rows.is_sparse
-    if not sparse and not any(column.is_category for column in rows.schema.columns):
+    sparse, width = isinstance(rows, Table) and rows.is_sparse, len(rows.schema.columns)
+    survey = None if isinstance(rows, Table) or convert else rows.survey
+    if not sparse and not any(rows.schema.level_counts) and (survey is None or survey.moments):
         blocks = tables.then(partial(Block.of, coding=None, threads=threads))
-        moments = _moments(blocks, len(rows.schema.columns), 1, sparse=False)
-        if (census := _census_from(moments, len(rows.schema.columns))) is not None:
+        moments = (survey and survey.moments) or _moments(blocks, width, 1, sparse=False)
+        if (census := census_from(moments, width)) is not None:
             coding = Coding.of(rows.schema, census, settings, penalized=penalized)
             return Design(blocks, coding, moments, moments.centred(settings.fit_intercept), False)
-    census = tables.reduce(partial(Census.of, threads=threads), Census.merge)
+    count = partial(Census.of, threads=threads)
+    census = survey.census if survey else tables.reduce(count, Census.merge)
     coding = Coding.of(rows.schema, census, settings, penalized=penalized)
     if absorb and settings.fit_intercept:
         grouped = coding.absorbing(_LEAST_ABSORBED_TERMS)
         cells = grouped.n_written * grouped.n_groups
         if grouped.n_written <= MOST_DIRECT_TERMS and cells <= _MOST_GROUP_CELLS:
             coding = grouped
-    sparse = sparse or coding.n_written > 4 * len(rows.schema.columns)
+    sparse = sparse or coding.n_written > 4 * width
     blocks = tables.then(partial(Block.of, coding=coding, threads=threads))
     moments = _moments(blocks, coding.n_written, coding.n_groups, sparse)
     return Design(blocks, coding, moments, moments.centred(settings.fit_intercept), sparse)
@@ -130,18 +136,8 @@ def _unchanged(table: Table) -> Table:
 
 
 def _moments(blocks: Blocks, terms: int, groups: int, sparse: bool) -> Moments:
-    wide = isinstance(blocks.rows, Table) and blocks.rows.n_rows <= terms
+    counted = blocks.rows if isinstance(blocks.rows, Table) else blocks.rows.survey
+    wide = counted is not None and counted.n_rows <= terms
     diagonal_only = (sparse and terms > MOST_DIRECT_TERMS) or (wide and groups == 1)
     measure = partial(Moments.of, groups=groups, diagonal_only=diagonal_only)
     return blocks.reduce(measure, Moments.merge)
-
-
-def _census_from(moments: Moments, count: int) -> Census | None:
-    """What the moments of unchanged columns tell, unless a gap or an extreme spoiled them."""
-    if not math.isfinite(moments.bulk.sum()):
-        return None
-    weight, lows, highs = moments.weight, moments.lows, moments.highs
-    reach, gaps = np.maximum(-lows[count:], highs[count:]), np.zeros(count, bool)
-    present, sums = np.full(count, weight), moments.mean[:count] * weight
-    census = Census(weight, lows[:count], highs[:count], gaps, present, sums, {}, reach)
-    return None if census.has_extremes else census

@@ -9,7 +9,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,7 @@ from masame.data.notes import listed, note, quoted
 from masame.data.schema import Output
 from masame.data.table import Table
 from masame.fit.linear.assembly import assemble
-from masame.fit.linear.design import Blocks, Design, Rows, prepare, present
+from masame.fit.linear.design import Design, Rows, prepare, present
 from masame.fit.linear.objective import Problem, reach_of
 from masame.fit.linear.settings import LogisticSettings
 from masame.model.inference import Inference
@@ -44,13 +43,16 @@ def fit_logistic(rows: Table | Rows, settings: LogisticSettings) -> Model:
 def solve_logistic(rows: Table | Rows, settings: LogisticSettings) -> LogisticFit:
     rows = present(rows)
     output = _only_output(rows.schema.outputs)
-    totals = Blocks(rows, _class_totals).reduce(np.asarray, add)
+    totals = _class_totals(rows) if isinstance(rows, Table) else rows.class_totals
     multipliers = _class_multipliers(output, totals, settings.class_weight)
     totals = totals * multipliers
     if not totals.any():
         raise ValueError("class_weight gives every row a weight of zero.")
     convert = partial(_reweighed, multipliers=multipliers, seen=totals > 0)
-    design = prepare(rows, settings, penalized=math.inf > settings.C, convert=convert)
+    as_given = totals.all() and (multipliers == 1).all()
+    design = prepare(
+        rows, settings, penalized=math.inf > settings.C, convert=None if as_given else convert
+    )
     if (classes := int(np.count_nonzero(totals))) == 1:
         theta = np.zeros((0, design.n_terms + 1))
         return LogisticFit(_model(design, settings, theta, totals, None), 0)

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from masame.data.cells import Floats
 from masame.data.notes import listed, note, quoted
 from masame.fit.linear.coding import Coding
-from masame.fit.linear.design import MOST_DIRECT_TERMS, Design
+from masame.fit.linear.design import Design
 from masame.fit.linear.factor import Factor, by_root, with_penalty
 from masame.fit.linear.moments import Moments
+from masame.fit.linear.survey import MOST_DIRECT_TERMS
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,7 +94,7 @@ def _merged(tally: Tally | None, table: Table, settings: LeastSquaresSettings) -
     threads = thread_count(settings.n_jobs)
     census = Census.of(table, threads)
     if tally is not None:
-        census = _census_under(table.schema, tally.coding).merge(census)
+        census = tally.coding.census.under(tally.coding.schema, table.schema).merge(census)
     coding = Coding.of(table.schema, census, settings)
     if len(coding.column) > MOST_TERMS:
         raise ValueError(
@@ -111,18 +111,6 @@ def _merged(tally: Tally | None, table: Table, settings: LeastSquaresSettings) -
     between = [tally.moments.between(moments)[None, :]] if settings.fit_intercept else []
     root = merge_roots(tally.root, root, *between)
     return Tally(coding, tally.moments.merge(moments), root, settings.fit_intercept)
-
-
-def _census_under(schema: Schema, old: Coding) -> Census:
-    levels = {}
-    for j, count in enumerate(schema.level_counts):
-        if count:
-            levels[j], known = np.zeros(count + 1), old.schema.columns[j].levels
-            weights = old.census.levels.get(j)
-            if weights is not None and known:
-                levels[j][match_labels(known, schema.columns[j].levels)] = weights[:-1]
-            levels[j][-1] = weights[-1] if weights is not None else old.census.weight
-    return replace(old.census, levels=levels)
 
 
 def _translated(tally: Tally, new: Coding) -> Tally:

@@ -10,11 +10,12 @@ from masame.data.cells import Floats
 from masame.data.notes import note
 from masame.fit.linear.block import Block
 from masame.fit.linear.coding import Coding
-from masame.fit.linear.design import MOST_DIRECT_TERMS, Design
+from masame.fit.linear.design import Design
 from masame.fit.linear.factor import EPSILON, Factor
 from masame.fit.linear.moments import Centred, Moments
 from masame.fit.linear.refinement import Solution
 from masame.fit.linear.settings import LeastSquaresSettings
+from masame.fit.linear.survey import MOST_DIRECT_TERMS
 from masame.model.inference import Geometry, Inference, Residuals, Sandwich, variance_of
 
 
