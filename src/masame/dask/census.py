@@ -11,8 +11,9 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from masame import _core
-from masame.dask.pieces import CHANGED, Piece, placed
+from masame.dask.pieces import CHANGED, Piece
 from masame.data.cells import Floats, in_level_order, spread
+from masame.data.lazy import placed
 from masame.data.notes import quoted
 from masame.data.schema import Column, Label, Output, Schema
 from masame.data.sources import is_sparse
@@ -48,7 +49,7 @@ class Reader:
         with place() if place else placed(number):
             table = make_table(
                 X, y, None if weightless else weights, classify=self.classify,
-                categorical=self.categorical,
+                categorical=self.categorical, is_part=True,
             )  # fmt: skip
         return replace(table, weights=np.zeros(len(X))) if weightless else table
 
@@ -64,8 +65,6 @@ class Reader:
                 table.values[:, j] = _recoded(table.values[:, j], own.levels, column.levels)
         for k, (seen, output) in enumerate(zip(table.schema.outputs, schema.outputs, strict=True)):
             if seen.classes != output.classes:
-                if not set(seen.classes) <= set(output.classes):
-                    raise changed_between_passes()
                 table.target[:, k] = _recoded(table.target[:, k], seen.classes, output.classes)
         return replace(table, schema=schema)
 
@@ -186,9 +185,10 @@ def _united_column(a: Column, b: Column, a_is_blank: bool, b_is_blank: bool) -> 
 def _united_output(a: Output, b: Output) -> Output:
     if a.classes == b.classes:
         return a
-    # Reading the labels as a target, each twice, applies the limits on classes to them all.
+    # Reading the labels as a target applies the limits on classes to them all.
     classes = _united(a.classes, b.classes)
-    read_target(pd.Series(classes * 2, name=a.name, dtype=object), 2 * len(classes), classify=True)
+    labels = pd.Series(classes, name=a.name, dtype=object)
+    read_target(labels, len(classes), classify=True, is_part=True)
     return Output(a.name, classes)
 
 
@@ -203,4 +203,7 @@ def _united_survey(a: Census, b: Census, schema: Schema) -> Survey | None:
 
 def _recoded(codes: Any, own: tuple[Label, ...], united: tuple[Label, ...]) -> Floats:
     position: dict[Label, float] = {label: k for k, label in enumerate(united)}
-    return spread([position.get(label, np.nan) for label in own], codes)
+    recoded = spread([position.get(label, np.nan) for label in own], codes)
+    if not position.keys() >= set(own) and (np.isnan(recoded) != np.isnan(codes)).any():
+        raise changed_between_passes()
+    return recoded

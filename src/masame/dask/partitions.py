@@ -98,7 +98,9 @@ def partitions_of(pieces: Sequence[Delayed], reader: Reader) -> Partitions:
     blocks = [delayed(_numbered)(run, *(pieces[k] for k in run)) for run in runs]
     sizes = [sum(census.present[k] for k in run) for run in runs]
     read = partial(_read, reader, census.schema, census.present)
-    return Partitions(census.schema, census, blocks, sizes, (read,), [0]).held()
+    rows = Partitions(census.schema, census, blocks, sizes, (read,), [0])
+    # Least squares that has its moments needs one more pass, so holding would save no reading.
+    return rows if census.survey and census.survey.moments and not reader.classify else rows.held()
 
 
 def drawn_rows(sizes: Sequence[int], count: int, seed: int) -> list[Any]:

@@ -1,8 +1,8 @@
 """X, y and the weights, cut at the same rows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -59,14 +59,6 @@ def measured(
     if (total := merged(parts, partial(_merge_if_even, merge)).compute()) is None:
         raise _UnevenError(CHANGED)
     return total
-
-
-@contextmanager
-def placed(number: int) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"In partition {number} (rows count from its start): {error}") from None
 
 
 def _measure_if_even(measure: Any, number: int, piece: Piece) -> Any:

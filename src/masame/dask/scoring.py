@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from masame.dask.pieces import Piece, measured, placed, with_pieces
+from masame.dask.pieces import Piece, measured, with_pieces
 from masame.data.cells import Floats
+from masame.data.lazy import placed
 from masame.data.target import read_target, read_weights
 from masame.model.model import Model
 

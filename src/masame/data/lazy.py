@@ -1,7 +1,8 @@
 """Dask data seen as its partitions. Dask is imported only once a caller has passed some."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -44,11 +45,19 @@ def lazily(answer: Callable[[Any], Any], schema: Schema, X: Any, owner: str) -> 
     match_columns(schema, source_of(np.empty((0, X.shape[1])) if is_array(X) else X._meta), owner)
     job = dask.delayed(_Job(answer, schema, owner, empty), traverse=False)
     lengths = X.chunks[0] if is_array(X) else [math.nan] * len(parts)
-    chunks = [
-        da.from_delayed(dask.delayed(_answer)(job, part), (rows, *empty.shape[1:]), meta=empty)
-        for part, rows in zip(parts, lengths, strict=True)
-    ]
+    task, chunks = dask.delayed(_answer), []
+    for number, (part, rows) in enumerate(zip(parts, lengths, strict=True)):
+        shape = (rows, *empty.shape[1:])
+        chunks.append(da.from_delayed(task(job, number, part), shape, meta=empty))
     return da.concatenate(chunks)
+
+
+@contextmanager
+def placed(number: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In partition {number} (rows count from its start): {error}") from None
 
 
 class _Job:
@@ -58,5 +67,6 @@ class _Job:
         self.answer, self.schema, self.owner, self.empty = answer, schema, owner, empty
 
 
-def _answer(job: _Job, part: Any) -> Any:
-    return job.answer(encode(job.schema, part, job.owner)) if part.shape[0] else job.empty
+def _answer(job: _Job, number: int, part: Any) -> Any:
+    with placed(number):
+        return job.answer(encode(job.schema, part, job.owner)) if part.shape[0] else job.empty

@@ -2,15 +2,19 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import wraps
 from importlib import import_module
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from masame.data.notes import listed
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,41 @@ def is_sparse(X: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(import_module("scipy.sparse").issparse(X))
 
 
-def is_dask(X: object) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+def is_dask(X: Any) -> bool:
+    if not hasattr(type(X), "__dask_graph__"):
+        return False
+    # Other libraries' arrays have the method even when they are in memory.
+    return type(X).__module__.startswith("dask.") or X.__dask_graph__() is not None
+
+
+def in_memory_only(function: Callable[P, T]) -> Callable[P, T]:
+    """For a public function that needs every row at once: refuses Dask data in any argument."""
+
+    @wraps(function)
+    def guarded(*given: P.args, **named: P.kwargs) -> T:
+        if any(map(is_dask, (*given, *named.values()))):
+            name = function.__name__
+            if "." in function.__qualname__:
+                name = f"{type(given[0]).__name__}.{name}"
+            raise ValueError(
+                f"{name} is not supported on Dask data. Pass a part that fits in memory, such as "
+                "frame.sample(frac=0.01).compute()."
+            )
+        return function(*given, **named)
+
+    return guarded
+
+
+def refuse_dask_beside(**given: Any) -> None:
+    """For what goes with an X in memory. Reading it would collect it."""
+    for name, data in given.items():
+        if is_dask(data):
+            raise ValueError(
+                f"{name} is Dask data, but X is not. Pass {name}.compute(), or X as Dask data too."
+            )
 
 
 def source_of(X: Any) -> Source:
-    if is_dask(X):
-        raise ValueError(
-            "This call does not take Dask data, and will not collect it unasked. "
-            "Pass a part that fits in memory, such as X.head(1000) or X.compute()."
-        )
     if is_sparse(X):
         matrix = _canonical_rows(X)
         return Source(matrix.shape[0], matrix.shape[1], matrix=matrix)

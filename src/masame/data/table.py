@@ -70,7 +70,13 @@ class Table:
 
 
 def make_table(
-    X: Any, y: Any, sample_weight: Any = None, *, classify: bool, categorical: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    classify: bool,
+    categorical: Any = None,
+    is_part: bool = False,
 ) -> Table:
     """`categorical` marks columns as categories besides those that hold text."""
     source = source_of(X)
@@ -83,7 +89,7 @@ def make_table(
     if source.rows > MOST_ROWS:
         raise ValueError(f"X has {source.rows:,} rows; past {MOST_ROWS:,}, pass it as Dask data.")
     columns, values = learn_columns(source, categorical)
-    outputs, target, flat = read_target(y, source.rows, classify)
+    outputs, target, flat = read_target(y, source.rows, classify, is_part)
     schema = Schema(columns, outputs, named=source.names is not None, flat=flat)
     return Table(schema, values, target, read_weights(sample_weight, source.rows))
 

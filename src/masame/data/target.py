@@ -16,14 +16,20 @@ MOST_CLASSES = 5000
 _MOST_FRACTIONAL_CLASSES = 20
 
 
-def read_target(y: Any, rows: int, classify: bool) -> tuple[tuple[Output, ...], NDArray[Any], bool]:
-    """The outputs, one column of numbers or class codes for each, and whether y was flat."""
+def read_target(
+    y: Any, rows: int, classify: bool, is_part: bool = False
+) -> tuple[tuple[Output, ...], NDArray[Any], bool]:
+    """The outputs, one column of numbers or class codes for each, and whether y was flat.
+
+    Where the rows are only a part of a table, their number says nothing about the labels.
+    """
     named, flat = _target_columns(y)
+    most = _MOST_FRACTIONAL_CLASSES if is_part else min(_MOST_FRACTIONAL_CLASSES, max(2, rows // 2))
     outputs, columns = [], []
     for name, source in named:
         if len(source) != rows:
             raise ValueError(f"X has {rows:,} rows but y has {len(source):,}. They must match.")
-        classes, values = _classes(source, name) if classify else ((), _numbers(source, name))
+        classes, values = _classes(source, name, most) if classify else ((), _numbers(source, name))
         outputs.append(Output(name, classes))
         columns.append(values)
     target = np.column_stack(columns) if len(columns) > 1 else columns[0][:, None]
@@ -97,11 +103,13 @@ def _numeric_levels(cells: Cells, name: str) -> Floats:
     return np.array(numbers)[cells.values.astype(np.intp)]
 
 
-def _classes(source: Any, name: str) -> tuple[tuple[Label, ...], NDArray[np.int32]]:
+def _classes(
+    source: Any, name: str, most_fractions: int
+) -> tuple[tuple[Label, ...], NDArray[np.int32]]:
     cells = read_cells(source, name)
     _require_finite(cells.values, name)
     if cells.kind in ("number", "boolean"):
-        classes, codes = _number_classes(np.asarray(source), cells, name)
+        classes, codes = _number_classes(np.asarray(source), cells, name, most_fractions)
     else:
         cells = as_category(cells, name)
         classes, codes = cells.levels, cells.values
@@ -114,7 +122,7 @@ def _classes(source: Any, name: str) -> tuple[tuple[Label, ...], NDArray[np.int3
 
 
 def _number_classes(
-    labels: NDArray[Any], cells: Cells, name: str
+    labels: NDArray[Any], cells: Cells, name: str, most_fractions: int
 ) -> tuple[tuple[Label, ...], NDArray[Any]]:
     """The labels keep their own type, so that predictions compare equal to them."""
     if labels.dtype == object:
@@ -126,8 +134,7 @@ def _number_classes(
         distinct = np.flatnonzero(present).astype(labels.dtype)
         return tuple(distinct.tolist()), (np.cumsum(present, dtype=np.int32) - 1).take(small)
     distinct = np.unique(labels)
-    most = min(_MOST_FRACTIONAL_CLASSES, max(2, len(labels) // 2))
-    if len(distinct) > most and np.any(distinct % 1):
+    if len(distinct) > most_fractions and np.any(distinct % 1):
         raise ValueError(
             f"Unknown label type: the target {quoted(name)} is continuous, with {len(distinct):,} "
             "distinct values. Use regression, or turn the values into classes."

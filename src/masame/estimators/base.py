@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from masame.data.sources import is_dask
+from masame.data.sources import in_memory_only, is_dask, refuse_dask_beside
 from masame.data.table import make_table
 from masame.fit.learners import fit_model
 from masame.model.explanation import Explanation
@@ -44,6 +44,7 @@ class Estimator(BaseEstimator):
         """A frame's columns are matched by name, and an array's by position."""
         return self._answer(Model.predict_encoded, X)
 
+    @in_memory_only
     def explain(self, X: Any) -> list[Explanation]:
         """For each row: its leaf, the conditions that led there, and its equation's terms."""
         return self._model.explain(X)
@@ -68,6 +69,7 @@ class Estimator(BaseEstimator):
             reader = Reader(self._classifies, marked, not self._is_linear, self._is_linear)
             table = make_partitions(X, y, sample_weight, reader)
         else:
+            refuse_dask_beside(y=y, sample_weight=sample_weight)
             table = make_table(X, y, sample_weight, classify=self._classifies, categorical=marked)
             if table.is_sparse and not self._takes_sparse:
                 raise TypeError(f"{name} does not support sparse input. Pass X.toarray().")
@@ -109,6 +111,7 @@ class Estimator(BaseEstimator):
 
     def _score(self, in_memory: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
         if not is_dask(X):
+            refuse_dask_beside(y=y, sample_weight=sample_weight)
             return in_memory(X, y, sample_weight)
         from masame.dask.scoring import score
 

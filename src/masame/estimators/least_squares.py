@@ -1,18 +1,20 @@
 """Least squares as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from masame.data.sources import in_memory_only
 from masame.estimators.base import Regressor
 from masame.estimators.linear import LinearEstimator
 from masame.fit.checks import check_flag
 from masame.fit.linear.least_squares import LeastSquaresFit, solve_least_squares
 from masame.fit.linear.settings import COLLINEAR, LeastSquaresSettings
 from masame.fit.linear.streaming import add_batch, next_batch
-from masame.model.intervals import interval_of_encoded
+from masame.model.intervals import stacked_bounds
 from masame.model.summary import Summary, summarize
 
 
@@ -65,6 +67,7 @@ class LinearRegression(LinearEstimator, Regressor):
         settings = self._settings()
         return self._keep(solve_least_squares(self._table(X, y, sample_weight), settings))
 
+    @in_memory_only
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. A batch may bring new levels, and gaps."""
         settings, earlier = self._settings(), getattr(self, "_fit", None)
@@ -85,7 +88,8 @@ class LinearRegression(LinearEstimator, Regressor):
         self, X: Any, level: float = 0.95, kind: str = "prediction"
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Lower and upper bounds for a new row's target ("prediction"), or its mean ("mean")."""
-        return interval_of_encoded(self._model, self._encode(X), level, kind)
+        bounds = self._answer(partial(stacked_bounds, level=level, kind=kind), X)
+        return bounds[:, 0], bounds[:, 1]
 
     @property
     def rank_(self) -> int:

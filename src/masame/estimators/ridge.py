@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing, indexable
 
 from masame.data.notes import note
+from masame.data.sources import in_memory_only
 from masame.data.table import Table
 from masame.estimators.base import Regressor
 from masame.estimators.linear import LinearEstimator
@@ -138,14 +139,13 @@ class RidgeCV(_Penalized):
         self.reference = reference
         self.n_jobs = n_jobs
 
+    @in_memory_only
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """`groups` goes to a splitter that needs it."""
         alphas, settings = self._checked_alphas(), self._settings()
         if groups is not None and not hasattr(self.cv, "split"):
             raise ValueError("groups needs a splitter that uses it, such as cv=GroupKFold().")
         table = self._table(X, y, sample_weight)
-        if not isinstance(table, Table):
-            raise ValueError("RidgeCV is not supported on Dask data. Use Ridge.")
         self.__dict__.pop("cv_results_", None)
         if self.cv is None:
             left_out = LeaveOneOut(table.without_weightless(), settings, alphas)

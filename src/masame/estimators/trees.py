@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.utils import Bunch, metadata_routing
 
-from masame.data.sources import is_dask
+from masame.data.sources import in_memory_only, is_dask
 from masame.estimators.base import Classifier, Estimator, Regressor
 from masame.estimators.tree_arrays import TreeArrays
 from masame.fit.tree import TreeSettings
@@ -37,6 +37,7 @@ class _DecisionTree(Estimator):
         """The number of each row's leaf."""
         return self._answer(Model.leaves, X)
 
+    @in_memory_only
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse rows × nodes matrix, with a 1 at each node that the row passes through."""
         nodes, at = self._model.nodes, self._model.leaves(self._encode(X), self.n_jobs)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from masame.data.notes import MasameWarning, note
+from masame.data.sources import in_memory_only
 from masame.data.table import Table
 from masame.fit.checks import check_whole, seed_of
 from masame.fit.folds import Fold, make_folds
@@ -21,6 +22,7 @@ from masame.model.model import Model
 Progress = Callable[[int, int, str], None]
 
 
+@in_memory_only
 def compare(
     frame: Any,
     target: str,

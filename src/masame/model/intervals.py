@@ -42,6 +42,11 @@ def interval_of_encoded(
     return middle - margin, middle + margin
 
 
+def stacked_bounds(model: Model, values: Any, n_jobs: int | None, level: float, kind: str) -> Any:
+    """Rows × (lower, upper), in the form that `Model.answer` takes."""
+    return np.stack(interval_of_encoded(model, values, level, kind), axis=1)
+
+
 def _checked(model: Model) -> tuple[Inference, Geometry]:
     if model.schema.is_classification:
         raise ValueError("Intervals are for least squares, and this model predicts classes.")

@@ -14,7 +14,7 @@ from masame.data.columns import encode
 from masame.data.lazy import lazily
 from masame.data.notes import quoted
 from masame.data.schema import UNSEEN, Label, Schema
-from masame.data.sources import is_dask
+from masame.data.sources import in_memory_only, is_dask
 from masame.data.table import core_view
 from masame.data.threads import thread_count
 from masame.model.links import Link, likeliest, log_probabilities, probabilities
@@ -59,6 +59,7 @@ class Model:
         classes = [_label_array(output.classes) for output in self.schema.outputs]
         return classes[0] if len(classes) == 1 else classes
 
+    @in_memory_only
     def explain(self, X: Any) -> "list[Explanation]":
         """For each row: its leaf, the conditions that led there, and its equation's terms."""
         from masame.model.explanation import explain_rows

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from masame.data.cells import Floats
+from masame.data.sources import in_memory_only
 from masame.model.model import Model
 from masame.plot.rows import MOST_POINTS, read_model, read_rows, thinned
 from masame.plot.scales import plain_numbers, point_style
@@ -16,6 +17,7 @@ from masame.plot.subjects import Subject
 _BLOCK_CELLS, _MOST_TERMS, _NAMED_ROWS = 2**21, 5000, 3
 
 
+@in_memory_only
 def residuals(
     model: Any, X: Any, y: Any, *, feature_names: Sequence[str] | None = None, ax: Any = None
 ) -> Any:

@@ -8,6 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import NDArray
 
 from masame.data.cells import Floats
+from masame.data.sources import in_memory_only
 from masame.model.intervals import interval_of_encoded
 from masame.model.links import probabilities
 from masame.model.model import Model
@@ -36,6 +37,7 @@ from masame.plot.subjects import Subject, read_subject
 _LINE_POINTS, _SURFACE_CELLS, _MOST_CLASSES, _MOST_COUNTED_CLASSES = 300, 40, 60, 30
 
 
+@in_memory_only
 def fit(
     model: Any,
     X: Any,

@@ -11,7 +11,7 @@ from masame.data.cells import Floats, read_cells
 from masame.data.columns import as_category, learn_columns
 from masame.data.notes import listed, note
 from masame.data.schema import Output, Schema
-from masame.data.sources import as_series, source_of
+from masame.data.sources import as_series, in_memory_only, source_of
 from masame.plot.rows import position_of, rows_of, thinned, thinned_by_class
 from masame.plot.scales import Scale, colour_bar, point_style, scatter_classes
 from masame.plot.style import (
@@ -37,6 +37,7 @@ class _Hue:
     classes: tuple[Any, ...] = ()
 
 
+@in_memory_only
 def pairs(
     frame: Any,
     hue: Any = None,

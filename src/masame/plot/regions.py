@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from masame.data.cells import Floats
 from masame.data.schema import Column
+from masame.data.sources import in_memory_only
 from masame.model.links import likeliest
 from masame.model.model import Model
 from masame.model.nodes import LEAF
@@ -43,6 +44,7 @@ _MOST_HELD_NAMED, _MOST_POINTS = 6, 2000
 Spans = list[tuple[float, float]]
 
 
+@in_memory_only
 def decision_regions(
     model: Any,
     X: Any,

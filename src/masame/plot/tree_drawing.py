@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from masame.data.sources import as_frame, is_sparse
+from masame.data.sources import as_frame, in_memory_only, is_sparse
 from masame.model.model import Model, as_model
 from masame.model.nodes import LEAF, Nodes
 from masame.model.wording import Wording
@@ -26,6 +26,7 @@ _THINNEST, _THICKEST = 0.7, 11.0
 _EDGE = "#c4cad0"
 
 
+@in_memory_only
 def tree(
     model: Any,
     X: Any = None,

@@ -14,6 +14,7 @@ import numpy as np
 from masame import __version__
 from masame.data.atomic import replacing
 from masame.data.notes import MasameWarning, note, printable
+from masame.data.sources import in_memory_only
 from masame.data.table import Table
 from masame.data.target import read_weights
 from masame.fit.checks import check_choice, seed_of
@@ -35,6 +36,7 @@ from masame.report.verdict import Verdict, kind_of, size_of
 _LINEAR = ("least-squares", "ridge", "logistic")
 
 
+@in_memory_only
 def write_report(
     model: Any,
     X: Any,
