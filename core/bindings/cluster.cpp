@@ -73,28 +73,31 @@ std::pair<Out<std::uint8_t>, Out<double>> code_rows(const DenseIn& values,
             packed<double>(only)};
 }
 
+std::pair<Out<Index>, Out<Index>> deal_rows(In<std::int64_t> leaves, In<std::int32_t> slots,
+                                            std::size_t count) {
+    Deal deal = alone([&](const Crew&) { return Deal(span_of(leaves), span_of(slots), count); });
+    return {to_numpy(std::move(deal.rows)), to_numpy(std::move(deal.starts))};
+}
+
 void make_shard(Shard* shard, const Brief& brief, const DenseIn& values, const Target& target,
-                const std::optional<In<double>>& weights, In<std::int32_t> slots,
-                std::size_t count) {
-    Problem rows;
+                const std::optional<In<double>>& weights, In<Index> rows, In<Index> starts) {
+    Problem problem;
     if (const auto* numbers = std::get_if<In<double>>(&target))
-        rows.numbers = numbers->data();
+        problem.numbers = numbers->data();
     else
-        rows.labels = std::get<In<std::int32_t>>(target).data();
-    rows.weights = data_of(weights);
-    const AnyDense x = dense_of(values);
-    alone([&](const Crew&) { new (shard) Shard(brief, x, rows, span_of(slots), count); });
+        problem.labels = std::get<In<std::int32_t>>(target).data();
+    problem.weights = data_of(weights);
+    new (shard) Shard(brief, dense_of(values), problem, span_of(rows), span_of(starts));
 }
 
-Out<double> statistics(const Shard& shard) {
-    return to_numpy(alone([&](const Crew&) { return shard.statistics(); }),
-                    {shard.size(), shard.brief().statistics_width()});
+Out<double> statistics(const Shard& shard, std::size_t slot) {
+    return to_numpy(alone([&](const Crew&) { return shard.statistics(slot); }));
 }
 
-Out<double> histograms(const Shard& shard, In<std::uint8_t> bins, std::size_t columns,
-                       In<double> centers) {
+Out<double> bin_totals(const Shard& shard, std::size_t slot, In<std::uint8_t> bins,
+                       std::size_t columns, double center) {
     return to_numpy(alone([&](const Crew& crew) {
-        return shard.histograms(bins.data(), columns, span_of(centers), crew);
+        return shard.histogram(slot, bins.data(), columns, center, crew).totals;
     }));
 }
 
@@ -116,13 +119,28 @@ auto describe(const Brief& brief, In<double> node) {
     });
 }
 
-Verdict screen_bins(const Brief& brief, In<double> node, In<double> totals,
+Histogram histogram_of(const Brief& brief, In<double> totals, double center, std::size_t rows) {
+    Histogram histogram(std::ranges::count(brief.problem.level_counts, 0), int(brief.classes()));
+    histogram.center = center;
+    std::copy_n(totals.data(), histogram.totals.size(), histogram.totals.data());
+    histogram.allow_for_rounding(rows, brief.weighted);
+    return histogram;
+}
+
+Histogram difference(Histogram whole, const Histogram& part) {
+    whole.subtract(part);
+    return whole;
+}
+
+bool is_blurred(const Brief& brief, In<double> node, const Histogram& histogram) {
+    return histogram.is_blurred(brief.summary_of(span_of(node)));
+}
+
+Verdict screen_bins(const Brief& brief, In<double> node, const Histogram& histogram,
                     In<std::uint8_t> packed_binners, In<double> only_values, In<double> ranges) {
     auto binners = unpacked<Binner>(packed_binners);
     for (std::size_t j = 0; j < binners.size(); ++j)
         std::copy_n(only_values.data() + j * (kBins + 1), kBins + 1, binners[j].only_value.begin());
-    Histogram histogram(binners.size(), int(brief.classes()));
-    std::copy_n(totals.data(), histogram.totals.size(), histogram.totals.data());
     return screen(brief, span_of(node), histogram, binners, unpacked<Window>(ranges));
 }
 
@@ -152,20 +170,30 @@ const Bindings bindings([](nb::module_& module) {
         .def("windows", [](const Verdict& verdict) { return packed<double>(verdict.windows); })
         .def_ro("rows_to_sort", &Verdict::rows_to_sort)
         .def_ro("split", &Verdict::split);
+    nb::class_<Histogram>(module, "Histogram")
+        .def_ro("center", &Histogram::center)
+        .def("without", &difference, "part"_a);
     nb::class_<Brief>(module, "Brief")
         .def("__init__", &make_brief, "level_counts"_a, "classes"_a, "weighted"_a, "settings"_a)
         .def("describe", &describe, "node"_a, "Its weight, impurity, purity and value.")
-        .def("screen", &screen_bins, "node"_a, "totals"_a, "binners"_a, "only_values"_a, "ranges"_a)
+        .def("histogram", &histogram_of, "totals"_a, "center"_a, "rows"_a)
+        .def("is_blurred", &is_blurred, "node"_a, "histogram"_a)
+        .def("screen", &screen_bins, "node"_a, "histogram"_a, "binners"_a, "only_values"_a,
+             "ranges"_a)
         .def("settle", &settle_groups, "node"_a, "groups"_a);
     nb::class_<Shard>(module, "Shard")
-        .def("__init__", &make_shard, "brief"_a, "values"_a.noconvert(), "target"_a,
-             "weights"_a.none(), "slots"_a, "count"_a, nb::keep_alive<1, 3>())
-        .def("statistics", &statistics)
-        .def("histograms", &histograms, "bins"_a, "columns"_a, "centers"_a)
+        .def("__init__", &make_shard, "brief"_a, "values"_a.noconvert(), "target"_a.noconvert(),
+             "weights"_a.noconvert().none(), "rows"_a.noconvert(), "starts"_a.noconvert(),
+             nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>(),
+             nb::keep_alive<1, 6>(), nb::keep_alive<1, 7>())
+        .def("statistics", &statistics, "slot"_a)
+        .def("bin_totals", &bin_totals, "slot"_a, "bins"_a, "columns"_a, "center"_a)
         .def("groups", &groups, "slot"_a, "node"_a, "windows"_a, "parts"_a, "by_bits"_a);
     module.def("make_binners", &make_binners, "sample"_a, "bins"_a, "From columns × sampled rows.");
     module.def("code_rows", &code_rows, "values"_a, "binners"_a,
                "Each cell's bin, and each bin's one value, or NaN if it may hold several.");
+    module.def("deal_rows", &deal_rows, "leaves"_a, "slots"_a, "count"_a,
+               "The rows in order of their leaf's slot, and where each slot's start.");
     module.def("merge_groups", &merge_groups, "a"_a, "b"_a, "by_value"_a);
 });
 

@@ -83,7 +83,7 @@ public:
         const Search<Criterion> search = searcher_->describe(work, rows_.sample, rows, crew);
         if (search.summary().pure || !work.may_split(problem_.settings)) return nullptr;
         if (!is_bounded(work)) return sorted_engine(rows, crew);
-        if (!work.histogram || is_blurred(*work.histogram, search.summary()))
+        if (!work.histogram || work.histogram->is_blurred(search.summary()))
             work.histogram = histogram_of(rows, problem_.has_classes() ? 0 : *work.node->value, crew);
 
         std::vector<Split> found(categories_.size());
@@ -121,12 +121,6 @@ public:
 private:
     bool is_bounded(const Work& work) const {
         return work.may_split(problem_.settings) && is_worth_bounding(problem_, work.size(), work.depth);
-    }
-
-    // An inherited histogram carries its ancestors' rounding, which outliers can make large.
-    static bool is_blurred(const Histogram& histogram, const Summary& node) {
-        return histogram.square_error > 1e-3 * node.loss() ||
-               histogram.weight_error * double(histogram.width) > 1e-5 * node.weight;
     }
 
     // In nanoseconds, roughly: a surviving value costs 30 at each level to come, while sorting

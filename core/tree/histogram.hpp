@@ -34,6 +34,10 @@ struct Histogram {
     void allow_for_rounding(std::size_t rows, bool weighted);
     // Takes away some of its rows, totalled about the same center.
     void subtract(const Histogram& part);
+    // An inherited histogram carries its ancestors' rounding, which outliers can make large.
+    bool is_blurred(const Summary& node) const {
+        return square_error > 1e-3 * node.loss() || weight_error * double(width) > 1e-5 * node.weight;
+    }
 };
 
 }  // namespace masame::tree

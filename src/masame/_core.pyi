@@ -46,6 +46,11 @@ class Verdict:
     @property
     def split(self) -> Split: ...
 
+class Histogram:
+    @property
+    def center(self) -> float: ...
+    def without(self, part: Histogram) -> Histogram: ...
+
 class Brief:
     def __init__(
         self, level_counts: Sequence[int], classes: int, weighted: bool, settings: TreeSettings
@@ -55,10 +60,21 @@ class Brief:
     ) -> tuple[float, float, bool, list[float]]:
         """Its weight, impurity, purity and value."""
 
+    def histogram(
+        self,
+        totals: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        center: float,
+        rows: int,
+    ) -> Histogram: ...
+    def is_blurred(
+        self,
+        node: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        histogram: Histogram,
+    ) -> bool: ...
     def screen(
         self,
         node: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
-        totals: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        histogram: Histogram,
         binners: Annotated[NDArray[numpy.uint8], dict(order="C", device="cpu", writable=False)],
         only_values: Annotated[
             NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)
@@ -80,15 +96,16 @@ class Shard:
         | Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
         weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
         | None,
-        slots: Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
-        count: int,
+        rows: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
+        starts: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
     ) -> None: ...
-    def statistics(self) -> NDArray[numpy.float64]: ...
-    def histograms(
+    def statistics(self, slot: int) -> NDArray[numpy.float64]: ...
+    def bin_totals(
         self,
+        slot: int,
         bins: Annotated[NDArray[numpy.uint8], dict(order="C", device="cpu", writable=False)],
         columns: int,
-        centers: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        center: float,
     ) -> NDArray[numpy.float64]: ...
     def groups(
         self,
@@ -112,6 +129,13 @@ def code_rows(
     """
     Each cell's bin, and each bin's one value, or NaN if it may hold several.
     """
+
+def deal_rows(
+    leaves: Annotated[NDArray[numpy.int64], dict(order="C", device="cpu", writable=False)],
+    slots: Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
+    count: int,
+) -> tuple[NDArray[numpy.uint32], NDArray[numpy.uint32]]:
+    """The rows in order of their leaf's slot, and where each slot's start."""
 
 def merge_groups(
     a: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],

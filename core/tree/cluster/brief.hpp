@@ -1,4 +1,4 @@
-// What the workers and the client of one fit agree on. docs/dask.md gives the method.
+// What the workers and the client of one fit agree on. docs/dask-cost.md gives the method.
 #pragma once
 
 #include "tree/criteria/classes.hpp"
@@ -17,7 +17,6 @@ struct Brief {
     bool weighted;
 
     std::size_t classes() const { return problem.class_counts[0]; }
-    std::size_t statistics_width() const { return classes() ? 2 + classes() : 7; }
 
     // Calls visit(criterion, value) with the criterion that `make_engine` would choose.
     template <class Visit>
@@ -35,6 +34,8 @@ struct Brief {
         return visit(criterion, value);
     }
 
+    Summary summary_of(Statistics s) const;
+
 private:
     template <class Visit>
     auto with_squared(double rows, const Moments& moments, double pivot, std::vector<double> value,
@@ -47,6 +48,10 @@ private:
         return weighted ? with(Squared<true>{}) : with(Squared<false>{});
     }
 };
+
+inline Summary Brief::summary_of(Statistics s) const {
+    return with_criterion(s, [](const auto& criterion, const auto&) { return criterion.summary; });
+}
 
 template <class Criterion>
 constexpr bool kIsSquared = !std::is_same_v<Criterion, Classes>;

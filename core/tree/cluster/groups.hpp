@@ -21,7 +21,7 @@ struct Opening {
 
 // A group is one row of numbers, and groups are in order of column, cell and low.
 // A cell is a level, a part of a window, or the stretch between two windows, which has no range.
-// `kSums` starts the criterion's exact sums; the squares about the node's mean only feed bounds.
+// `kSums` starts the criterion's exact sums; the squares of the same terms only feed bounds.
 enum Field : std::size_t { kColumn, kCell, kLow, kHigh, kSquares, kSums };
 constexpr double kGapCell = 0x1p52;
 

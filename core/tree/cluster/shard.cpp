@@ -5,13 +5,8 @@
 namespace masame::tree {
 namespace {
 
-// Where each slot's rows start, once they are in order of slot.
-std::vector<std::size_t> starts_of(std::span<const std::int32_t> slots, std::size_t count) {
-    std::vector<std::size_t> starts(count + 1);
-    for (const std::int32_t slot : slots) starts[slot + 1] += slot >= 0;
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    return starts;
-}
+// Few enough that their bins and targets stay in cache.
+constexpr std::size_t kTileRows = 1 << 14;
 
 // Never puts a larger value in a lower part, and always parts the window's two ends.
 std::size_t part_of(double x, const Window& window, Opening opening) {
@@ -35,12 +30,8 @@ std::size_t windows_reached(std::span<const Window> windows, double x) {
 template <class Criterion, class Matrix>
 class Grouper {
 public:
-    Grouper(const Criterion& criterion, const Matrix& x, const Sample& sample, Consecutive rows)
-        : criterion_(criterion),
-          x_(x),
-          sample_(sample),
-          rows_(rows),
-          stride_(kSums + criterion.width()) {
+    Grouper(const Criterion& criterion, const Matrix& x, const Sample& sample)
+        : criterion_(criterion), x_(x), sample_(sample), stride_(kSums + criterion.width()) {
         groups.stride = stride_;
     }
 
@@ -48,10 +39,9 @@ public:
 
     void by_level(std::size_t j, std::size_t levels) {
         clear(j, levels);
-        for (std::size_t i = rows_.begin; i < rows_.end; ++i) {
-            const double x = x_(sample_.row[i], j);
+        each_value(j, [&](std::size_t i, double x) {
             add(cell(x >= 0 && x < double(levels) ? std::size_t(x) : levels), i);
-        }
+        });
         for (std::size_t c = 0; c <= levels; ++c) keep(c);
     }
 
@@ -60,43 +50,65 @@ public:
         const std::size_t each = opening.parts + 1 + !opening.parts,
                           gaps = windows.size() * each + 1;
         clear(j, gaps);
-        std::vector<std::pair<double, Index>> gathered;
-        read(j);
-        for (std::size_t i = rows_.begin; i < rows_.end; ++i) {
-            const double x = values_[i - rows_.begin];
+        std::vector<Entry> gathered;
+        for (const auto [x, i] : sift(j, windows.front().low, windows.back().high, gaps)) {
             const std::size_t k = windows_reached(windows, x);
-            const Window& window = windows[k - (k > 0)];
-            if (!((k > 0) & (x <= window.high))) [[likely]] {
-                add(cell(x == x ? k * each : gaps), i);
+            const Window& window = windows[k - 1];
+            if (x > window.high) {
+                add(cell(k * each), i);
             } else if (opening.parts || window.low == window.high) {
                 double* group =
                     cell((k - 1) * each + 1 + (opening.parts ? part_of(x, window, opening) : 0));
                 group[kLow] = std::min(group[kLow], x), group[kHigh] = std::max(group[kHigh], x);
                 add(group, i);
             } else {
-                gathered.emplace_back(x, Index(i));
+                gathered.push_back({x, i});
             }
         }
-        std::ranges::sort(gathered, {}, &std::pair<double, Index>::first);
+        std::ranges::sort(gathered, {}, &Entry::value);
         auto next = gathered.begin();
         for (std::size_t c = 0; c <= gaps; ++c) {
             keep(c);
             if (c % each != 1 || c == gaps) continue;
-            for (; next != gathered.end() && next->first <= windows[c / each].high; ++next)
-                add(group_of_value(c, next->first), next->second);
+            for (; next != gathered.end() && next->value <= windows[c / each].high; ++next)
+                add(group_of_value(c, next->value), next->row);
         }
     }
 
 private:
+    struct Entry {
+        double value;
+        Index row;
+    };
+
     // A loop of loads alone lets their cache misses overlap.
-    void read(std::size_t j) {
-        values_.resize(rows_.size());
-        for (std::size_t k = 0; k < rows_.size(); ++k) values_[k] = x_(sample_.row[rows_[k]], j);
+    template <class Visit>
+    void each_value(std::size_t j, Visit visit) const {
+        std::array<double, 512> values;
+        for (std::size_t first = 0; first < sample_.size(); first += values.size()) {
+            const std::size_t count = std::min(values.size(), sample_.size() - first);
+            for (std::size_t k = 0; k < count; ++k) values[k] = x_(sample_.row[first + k], j);
+            for (std::size_t k = 0; k < count; ++k) visit(first + k, values[k]);
+        }
     }
 
-    // Makes that many empty cells, and one more for the gaps.
+    // Returns the rows within [low, high], and sums the others with no branch on the data: in the
+    // first cell, in the cell before the gaps' or in that. The cell after it takes what is returned.
+    std::span<const Entry> sift(std::size_t j, double low, double high, std::size_t gaps) {
+        Entry *first = room_for(sample_.size() + 1, within_), *last = first;
+        double* const places[] = {cell(gaps), cell(0), cell(gaps - 1), cell(gaps + 1)};
+        each_value(j, [&](std::size_t i, double x) {
+            const int place = (x <= high) + 2 * (x >= low);
+            add(places[place], i);
+            *last = {x, Index(i)};
+            last += place == 3;
+        });
+        return {first, last};
+    }
+
+    // Makes that many empty cells, one more for the gaps, and a spare.
     void clear(std::size_t j, std::size_t count) {
-        cells_.assign((count + 1) * stride_, 0.0);
+        cells_.assign((count + 2) * stride_, 0.0);
         for (std::size_t c = 0; c <= count; ++c) {
             double* group = cell(c);
             group[kColumn] = double(j), group[kCell] = c < count ? double(c) : kGapCell;
@@ -107,10 +119,13 @@ private:
     double* cell(std::size_t c) { return &cells_[c * stride_]; }
 
     void add(double* group, std::size_t i) const {
-        criterion_.add_to(group + kSums, i);
         if constexpr (kIsSquared<Criterion>) {
-            const double residual = sample_.y[i] - criterion_.center();
-            group[kSquares] += sample_.weight_of(Index(i)) * residual * residual;
+            double own[3] = {-0.0, -0.0, -0.0};  // Adding to these costs nothing.
+            criterion_.add_to(own, i);
+            for (std::size_t k = 0; k < 3; ++k) group[kSums + k] += own[k];
+            group[kSquares] += own[2] * (own[2] / own[1]);
+        } else {
+            criterion_.add_to(group + kSums, i);
         }
     }
 
@@ -129,80 +144,84 @@ private:
     const Criterion& criterion_;
     const Matrix x_;
     const Sample& sample_;
-    const Consecutive rows_;
     const std::size_t stride_;
     std::vector<double> cells_;
-    Buffer<double> values_;
+    Buffer<Entry> within_;
 };
+
+// The first pass finds the mean, so that the second's squares lose nothing to cancellation.
+std::vector<double> number_statistics(const Sample& sample) {
+    const auto about = [&](double pivot) {
+        return total_of<Moments>(sample.size(), [&](Moments& total, std::size_t i) {
+            total.add(sample.y[i], pivot, sample.weight_of(Index(i)));
+        });
+    };
+    const double pivot = sample.size() ? about(sample.y[0]).mean(sample.y[0]) : 0;
+    const Moments m = about(pivot);
+    return {double(sample.size()), m.weight, pivot, m.sum, m.squares, m.low, m.high};
+}
+
+std::vector<double> class_statistics(const Sample& sample, std::size_t classes) {
+    std::vector<double> statistics(2 + classes);
+    double lightest = kInfinity;
+    for (Index i = 0; i < sample.size(); ++i) {
+        lightest = std::min(lightest, sample.weight_of(i));
+        statistics[2 + int(sample.y[i])] += sample.weight_of(i);
+    }
+    statistics[0] = double(sample.size()), statistics[1] = lightest;
+    return statistics;
+}
 
 }  // namespace
 
-Shard::Shard(const Brief& brief, const AnyDense& x, Problem rows,
-             std::span<const std::int32_t> slots, std::size_t count)
-    : brief_(brief),
-      x_(x),
-      starts_(starts_of(slots, count)),
-      sample_(starts_.back(), 1, rows.weights) {
-    std::vector<std::size_t> next = starts_;
-    for (std::size_t i = 0; i < slots.size(); ++i)
-        if (slots[i] >= 0) sample_.row[next[slots[i]]++] = Index(i);
-    rows.rows = sample_.row;
-    sample_.copy_from(rows, 0, sample_.size());
+Deal::Deal(std::span<const std::int64_t> leaves, std::span<const std::int32_t> slots,
+           std::size_t count)
+    : rows(leaves.size()), starts(count + 2, 0) {
+    for (const std::int64_t leaf : leaves) ++starts[slots[leaf] + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    Buffer<Index> next = starts;
+    for (Index i = 0; i < leaves.size(); ++i) rows[next[slots[leaves[i]]]++] = i;
 }
 
-std::vector<double> Shard::statistics() const {
-    const std::size_t width = brief_.statistics_width();
-    std::vector<double> all(size() * width);
-    for (std::size_t slot = 0; slot < size(); ++slot) {
-        double* own = &all[slot * width];
-        own[0] = double(rows_of(slot).size());
-        brief_.classes() ? add_classes(rows_of(slot), own) : add_moments(rows_of(slot), own);
-    }
-    return all;
+Sample Shard::sample_of(Listed rows) const {
+    Sample sample(rows.size(), 1, problem_.weights);
+    Problem own = problem_;
+    own.rows = rows;
+    sample.copy_from(own, 0, rows.size());
+    return sample;
 }
 
-// The first pass finds the mean, so that the second's squares lose nothing to cancellation.
-void Shard::add_moments(Consecutive rows, double* statistics) const {
-    const auto about = [&](double pivot) {
-        return total_of<Moments>(rows.size(), [&](Moments& total, std::size_t k) {
-            total.add(sample_.y[rows[k]], pivot, sample_.weight_of(Index(rows[k])));
-        });
+std::vector<double> Shard::statistics(std::size_t slot) const {
+    const Sample sample = sample_of(rows_of(slot));
+    return brief_.classes() ? class_statistics(sample, brief_.classes()) : number_statistics(sample);
+}
+
+Histogram Shard::histogram(std::size_t slot, const std::uint8_t* bins, std::size_t columns,
+                           double center, const Crew& crew) const {
+    const Listed rows = rows_of(slot);
+    Codes codes(std::vector<Binner>(columns), std::min(rows.size(), kTileRows));
+    const auto tile_from = [&](std::size_t first) {
+        const Listed tile = rows.subspan(first, std::min(kTileRows, rows.size() - first));
+        for (std::size_t i = 0, stride = codes.stride; i < tile.size(); ++i) {
+            __builtin_prefetch(bins + tile[std::min(i + 16, tile.size() - 1)] * stride);
+            std::memcpy(codes.row(i), bins + tile[i] * stride, stride);
+        }
+        Histogram part(columns, int(brief_.classes()));
+        part.center = center;
+        part.fill(codes, sample_of(tile), {0, tile.size()}, crew);
+        return part;
     };
-    const double pivot = rows.size() ? about(sample_.y[rows.begin]).mean(sample_.y[rows.begin]) : 0;
-    const Moments m = about(pivot);
-    std::ranges::copy(std::array{m.weight, pivot, m.sum, m.squares, m.low, m.high}, statistics + 1);
-}
-
-void Shard::add_classes(Consecutive rows, double* statistics) const {
-    double lightest = kInfinity;
-    for (std::size_t i = rows.begin; i < rows.end; ++i) {
-        lightest = std::min(lightest, sample_.weight_of(Index(i)));
-        statistics[2 + int(sample_.y[i])] += sample_.weight_of(Index(i));
-    }
-    statistics[1] = lightest;
-}
-
-Buffer<double> Shard::histograms(const std::uint8_t* bins, std::size_t columns,
-                                 std::span<const double> centers, const Crew& crew) const {
-    const std::size_t count = starts_[centers.size()];
-    Codes codes(std::vector<Binner>(columns), count);
-    for (std::size_t i = 0; i < count; ++i)
-        for (std::size_t k = 0; k < codes.stride; k += 4)
-            std::memcpy(codes.row(i) + k, bins + sample_.row[i] * codes.stride + k, 4);
-    Histogram histogram(columns, int(brief_.classes()));
-    Buffer<double> all(centers.size() * histogram.totals.size());
-    for (std::size_t slot = 0; slot < centers.size(); ++slot) {
-        histogram.center = centers[slot];
-        histogram.fill(codes, sample_, rows_of(slot), crew);
-        std::ranges::copy(histogram.totals, &all[slot * histogram.totals.size()]);
-    }
-    return all;
+    Histogram whole = tile_from(0);
+    for (std::size_t first = kTileRows; first < rows.size(); first += kTileRows)
+        std::ranges::transform(whole.totals, tile_from(first).totals, whole.totals.begin(), std::plus{});
+    return whole;
 }
 
 Groups Shard::groups(std::size_t slot, Statistics node, std::span<const Window> windows,
                      Opening opening) const {
+    const Sample sample = sample_of(rows_of(slot));
     const auto group = [&](const auto& criterion, const auto& x) {
-        Grouper grouper(criterion, x, sample_, rows_of(slot));
+        Grouper grouper(criterion, x, sample);
         for (std::size_t j = 0; j < x.columns; ++j) {
             const auto own = std::ranges::equal_range(windows, double(j), {}, &Window::column);
             if (const int levels = brief_.problem.level_counts[j])
@@ -213,7 +232,7 @@ Groups Shard::groups(std::size_t slot, Statistics node, std::span<const Window> 
         return std::move(grouper.groups);
     };
     return brief_.with_criterion(node, [&](auto& criterion, const auto&) {
-        criterion.read_from(sample_);
+        criterion.read_from(sample);
         return std::visit([&](const auto& x) { return group(criterion, x); }, x_);
     });
 }

@@ -7,34 +7,40 @@
 
 namespace masame::tree {
 
+// A partition's rows in order of slot, where each slot's start, and then the rows that have none.
+struct Deal {
+    Buffer<Index> rows, starts;
+
+    // From each row's leaf, and each leaf's slot, which is `count` if it has none.
+    Deal(std::span<const std::int64_t> leaves, std::span<const std::int32_t> slots, std::size_t count);
+};
+
 class Shard {
 public:
-    // `rows` has the partition's target and weights. `slots` gives each row's node, or -1.
-    Shard(const Brief& brief, const AnyDense& x, Problem rows, std::span<const std::int32_t> slots,
-          std::size_t count);
+    // `problem` has the partition's target and weights. The spans are a `Deal`'s.
+    Shard(const Brief& brief, const AnyDense& x, Problem problem, Listed rows, Listed starts)
+        : brief_(brief), x_(x), problem_(std::move(problem)), rows_(rows), starts_(starts) {}
 
-    std::size_t size() const { return starts_.size() - 1; }
-    const Brief& brief() const { return brief_; }
+    std::vector<double> statistics(std::size_t slot) const;
 
-    std::vector<double> statistics() const;
-
-    // For the first nodes, one for each of `centers`, from the partition's rows × bins.
-    Buffer<double> histograms(const std::uint8_t* bins, std::size_t columns,
-                              std::span<const double> centers, const Crew& crew) const;
+    // From the partition's rows × bins.
+    Histogram histogram(std::size_t slot, const std::uint8_t* bins, std::size_t columns,
+                        double center, const Crew& crew) const;
 
     // The groups of every category, and of each column that has windows.
     Groups groups(std::size_t slot, Statistics node, std::span<const Window> windows,
                   Opening opening) const;
 
 private:
-    Consecutive rows_of(std::size_t slot) const { return {starts_[slot], starts_[slot + 1]}; }
-    void add_moments(Consecutive rows, double* statistics) const;
-    void add_classes(Consecutive rows, double* statistics) const;
+    Listed rows_of(std::size_t slot) const {
+        return rows_.subspan(starts_[slot], starts_[slot + 1] - starts_[slot]);
+    }
+    Sample sample_of(Listed rows) const;
 
     const Brief brief_;
     const AnyDense x_;
-    std::vector<std::size_t> starts_;
-    Sample sample_;
+    const Problem problem_;
+    const Listed rows_, starts_;
 };
 
 }  // namespace masame::tree

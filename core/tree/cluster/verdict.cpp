@@ -61,7 +61,7 @@ public:
     }
 
 private:
-    // Between the rows below a run of groups and the rows above it.
+    // The bins between one for the rows below a run of groups and one for the rows above it.
     static constexpr std::size_t kRun = kBins - 2;
 
     std::vector<double> totals_of(GroupsView groups) const {
@@ -118,7 +118,8 @@ private:
                 pose(runs[last].groups, histogram, last, last > first, binners[last]);
             close(histogram, first, last, runs[first].column->gaps);
         }
-        histogram.allow_for_rounding(search_.summary().rows, brief_.weighted);
+        // The groups hold the search's own exact sums, so the error does not grow with the rows.
+        histogram.allow_for_rounding(runs.size() * kRun, false);
 
         double floor = -1;
         for (const Split& split : found_) floor = std::max(floor, split.gain);
@@ -166,11 +167,13 @@ private:
     }
 
     // Gini impurity of two classes is the squared error of their codes times √2.
+    // Too large a sum of squares only loosens a bound, so each is widened by its own rounding.
     void add(const double* group, double* entry) const {
         if constexpr (kIsSquared<Criterion>) {
             const double unit = brief_.classes() ? 2 : 1, *sums = group + kSums;
             entry[0] += sums[0], entry[1] += sums[1];
-            entry[2] += std::sqrt(unit) * sums[2], entry[3] += unit * group[kSquares];
+            entry[2] += std::sqrt(unit) * sums[2];
+            entry[3] += unit * group[kSquares] * (1 + kEpsilon * (sums[0] + 2));
         } else {
             for (std::size_t k = 0; k < width_; ++k) entry[k] += group[kSums + k];
         }
@@ -186,11 +189,9 @@ private:
 
 }  // namespace
 
-Verdict screen(const Brief& brief, Statistics node, Histogram& histogram,
+Verdict screen(const Brief& brief, Statistics node, const Histogram& histogram,
                std::span<const Binner> binners, std::span<const Window> ranges) {
-    const Summary summary = brief.with_criterion(
-        node, [](const auto& criterion, const auto&) { return criterion.summary; });
-    histogram.allow_for_rounding(summary.rows, brief.weighted);
+    const Summary summary = brief.summary_of(node);
     Verdict verdict;
     for (const Survivors& left :
          surviving_bins(histogram, binners, brief.problem.settings, summary, -1)) {

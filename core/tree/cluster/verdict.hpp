@@ -14,7 +14,7 @@ struct Verdict {
 };
 
 // The windows that a histogram leaves. `ranges` has the whole range of each of its columns.
-Verdict screen(const Brief& brief, Statistics node, Histogram& histogram,
+Verdict screen(const Brief& brief, Statistics node, const Histogram& histogram,
                std::span<const Binner> binners, std::span<const Window> ranges);
 
 // The split if the groups decide it, and otherwise narrower windows.

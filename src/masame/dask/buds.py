@@ -23,6 +23,7 @@ class Bud:
     rows: int
     depth: int
     center: float
+    parent: "Bud | None" = field(default=None, repr=False)
     statistics: Floats | None = None
     weight: float = 0.0
     impurity: float = 0.0
@@ -31,10 +32,15 @@ class Bud:
     children: list["Bud"] = field(default_factory=list)
     subtree: Nodes | None = None
 
+    @property
+    def sibling(self) -> "Bud":
+        assert self.parent is not None
+        return self.parent.children[self is self.parent.children[0]]
+
     def divide(self, split: _core.Split) -> None:
         self.split = split
         sizes = split.rows_left, self.rows - split.rows_left
-        self.children = [Bud(rows, self.depth + 1, self.value[0]) for rows in sizes]
+        self.children = [Bud(rows, self.depth + 1, self.value[0], self) for rows in sizes]
 
 
 def depth_first(root: Bud, among: set[Bud] | None = None) -> list[Bud]:

@@ -7,35 +7,33 @@ from operator import getitem
 from typing import Any
 
 import dask
-import numpy as np
 from dask import delayed
 
 from masame import _core
 from masame.dask.census import changed_between_passes
 from masame.dask.graphs import opaque
 from masame.dask.partitions import Partitions, joined
-from masame.dask.shards import Binned, Route
+from masame.dask.shards import Route, Rules
 from masame.data.table import Table
 from masame.model.nodes import Nodes
 
 
-def grow_apart(blocks: Partitions, route: Route, depths: Sequence[Sequence[int]]) -> list[Nodes]:
+def grow_apart(
+    blocks: Partitions, rules: Rules, route: Route, depths: Sequence[Sequence[int]]
+) -> list[Nodes]:
     """A subtree for each of the route's slots. `depths` has theirs, in one list for each task."""
     edges = [0, *accumulate(map(len, depths))]
-    dealt, rules = blocks.map(partial(_deal, route, edges)), opaque(route.rules)
+    dealt, sealed = blocks.map(partial(_deal, route, edges)), opaque(rules)
     tasks = [
-        delayed(_grow)(rules, own, *(delayed(getitem)(hands, k) for hands in dealt))
+        delayed(_grow)(sealed, own, *(delayed(getitem)(hands, k) for hands in dealt))
         for k, own in enumerate(depths)
     ]
     return [subtree for subtrees in dask.compute(*tasks) for subtree in subtrees]
 
 
-def _deal(route: Route, edges: list[int], block: Binned) -> list[list[Table]]:
-    slots = route.slots(block.table)
-    rows = np.flatnonzero(slots >= 0)
-    rows = rows[np.argsort(slots[rows].astype(np.min_scalar_type(edges[-1])), kind="stable")]
-    starts = np.searchsorted(slots[rows], np.arange(edges[-1] + 1))
-    tables = [block.table.take(rows[begin:end]) for begin, end in pairwise(starts)]
+def _deal(route: Route, edges: list[int], table: Table) -> list[list[Table]]:
+    rows, starts = route.deal(table)
+    tables = [table.take(rows[begin:end]) for begin, end in pairwise(starts[:-1])]
     return [tables[begin:end] for begin, end in pairwise(edges)]
 
 

@@ -1,20 +1,22 @@
 """The one shape of work that every pass has: measure each part, and merge in a fixed order."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from dask import delayed
 from dask.delayed import Delayed
+
+T = TypeVar("T")
 
 _FAN_IN = 4
 
 
 def opaque(value: Any) -> Delayed:
     """Sent to each worker once, and not searched for Dask collections on the way."""
-    return delayed(_Sealed(value), traverse=False)
+    return delayed(Sealed(value), traverse=False)
 
 
-class _Sealed:
+class Sealed:
     def __init__(self, value: Any) -> None:
         self.value = value
 
@@ -27,7 +29,21 @@ def merged(parts: Sequence[Delayed], merge: Callable[[Any, Any], Any]) -> Delaye
     return parts[0]
 
 
-def _merge(merge: _Sealed, total: Any, *others: Any) -> Any:
+def _merge(merge: Sealed, total: Any, *others: Any) -> Any:
     for other in others:
         total = merge.value(total, other)
     return total
+
+
+def batches(items: Sequence[T], sizes: Sequence[int], most: int) -> Iterator[list[T]]:
+    """Runs of items whose sizes add up to at most `most`, or single items that are larger."""
+    batch: list[T] = []
+    total = 0
+    for item, size in zip(items, sizes, strict=True):
+        if batch and total + size > most:
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += size
+    if batch:
+        yield batch

@@ -57,8 +57,14 @@ class Partitions:
         weights = self.census.class_weights
         return np.array([weights[label] for label in self.schema.outputs[0].classes], np.float64)
 
-    def reduce(self, measure: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
-        parts = self.then(measure).map(_weighed)
+    @property
+    def is_held(self) -> bool:
+        return not self.steps
+
+    def reduce(
+        self, measure: Callable[..., T], merge: Callable[[T, T], T], *each: Sequence[Any]
+    ) -> T:
+        parts = self.map(partial(_weighed, measure), *each)
         total, sent = merged(parts, partial(_merge_weighed, merge)).compute()
         self.traffic.append(sent)
         return total
@@ -162,7 +168,8 @@ def _itself(block: T) -> T:
     return block
 
 
-def _weighed(result: T) -> tuple[T, int]:
+def _weighed(measure: Callable[..., T], *arguments: Any) -> tuple[T, int]:
+    result = measure(*arguments)
     return result, sizeof(result)
 
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from dask.sizeof import sizeof
 from numpy.typing import NDArray
 
 from masame import _core
+from masame.dask.census import changed_between_passes
 from masame.data.cells import Floats
 from masame.data.schema import Schema
 from masame.data.table import Table
 from masame.fit.tree.settings import TreeSettings
 from masame.model.nodes import Nodes
 from masame.model.terms import Terms
+
+HISTOGRAM_ENTRIES = 257
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,15 @@ class Rules:
     def ordered(self) -> list[int]:
         return _ordered(self.schema)
 
+    @property
+    def width(self) -> int:
+        """The numbers in one entry of a histogram."""
+        return self.classes + 2 if self.classes else 4
+
+    def may_split(self, depth: int, rows: int) -> bool:
+        core = self.core()
+        return depth < core.max_depth and rows >= max(core.min_rows_split, 2 * core.min_rows_leaf)
+
     def core(self) -> _core.TreeSettings:
         return self.settings.for_core(self.schema, self.rows, self.weight)
 
@@ -41,36 +54,51 @@ class Rules:
         return _core.Brief(self.schema.level_counts, self.classes, self.weighted, self.core())
 
 
-class Binned(NamedTuple):
-    """A block, the bins of its ordered columns, and each bin's one value if it has only one."""
+class Bins(NamedTuple):
+    """The bins of a block's ordered columns, and each bin's one value if it has only one."""
 
-    table: Table
-    bins: NDArray[np.uint8]
+    codes: NDArray[np.uint8]
     only_values: Floats
 
 
-def binned(binners: NDArray[np.uint8], table: Table) -> Binned:
+def binners_of(sample: Table, bins: int) -> NDArray[np.uint8]:
+    # A binner takes its centre from the first of the values, so they must not be in order.
+    values = np.random.default_rng(0).permutation(sample.values[:, _ordered(sample.schema)])
+    return _core.make_binners(np.ascontiguousarray(values.T, np.float64), bins)
+
+
+def binned(binners: NDArray[np.uint8], table: Table) -> Bins:
     ordered = _ordered(table.schema)
     values = table.values if len(ordered) == table.values.shape[1] else table.values[:, ordered]
-    return Binned(table, *_core.code_rows(values, binners))
+    return Bins(*_core.code_rows(values, binners))
+
+
+class Deal(NamedTuple):
+    """A block's rows in order of their node's slot, and where each slot's start."""
+
+    rows: NDArray[np.uint32]
+    starts: NDArray[np.uint32]
+
+    def shard(self, rules: Rules, table: Table) -> _core.Shard:
+        if len(self.rows) != table.n_rows:
+            raise changed_between_passes()
+        weights = None if table.weights is None else np.ascontiguousarray(table.weights)
+        target = np.ascontiguousarray(table.target)
+        return _core.Shard(rules.brief(), table.values, target, weights, *self)
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """The tree so far, and for each of its nodes a place among those in hand, or -1."""
+    """The tree so far, and for each of its nodes a slot among the `count` in hand, or `count`."""
 
-    rules: Rules
     nodes: Nodes
-    slot: NDArray[np.int32]
+    slots: NDArray[np.int32]
+    count: int
 
-    def slots(self, table: Table) -> NDArray[np.int32]:
-        is_category = np.array(self.rules.schema.level_counts) > 0
+    def deal(self, table: Table) -> Deal:
+        is_category = np.array(table.schema.level_counts) > 0
         predictor = _core.Predictor(self.nodes, Terms.constant(self.nodes.value), is_category)
-        return self.slot.take(predictor.leaves(table.values, 1))
-
-    def shard(self, table: Table) -> _core.Shard:
-        rows = table.values, table.target, table.weights, self.slots(table)
-        return _core.Shard(self.rules.brief(), *rows, int(self.slot.max()) + 1)
+        return Deal(*_core.deal_rows(predictor.leaves(table.values, 1), self.slots, self.count))
 
 
 class Totals(NamedTuple):
@@ -81,10 +109,26 @@ class Totals(NamedTuple):
     only_values: Floats
 
 
-def total_up(route: Route, centers: Floats, block: Binned) -> Totals:
-    shard, columns = route.shard(block.table), len(block.only_values)
-    histograms = shard.histograms(block.bins, columns, centers) if columns else np.empty(0)
-    return Totals(shard.statistics(), histograms, block.only_values)
+def total_up(
+    rules: Rules,
+    slots: Sequence[int],
+    centers: dict[int, float],
+    table: Table,
+    deal: Deal,
+    bins: Bins | None = None,
+) -> Totals:
+    """The statistics of `slots`, and with bins a histogram for each slot that has a centre."""
+    shard = deal.shard(rules, table)
+    statistics = np.array([shard.statistics(slot) for slot in slots])
+    if bins is None:
+        return Totals(statistics, np.empty(0), np.empty(0))
+    if len(bins.codes) != table.n_rows:
+        raise changed_between_passes()
+    columns = len(bins.only_values)
+    histograms = np.empty((len(centers), columns * HISTOGRAM_ENTRIES * rules.width))
+    for own, (slot, center) in zip(histograms, centers.items(), strict=True):
+        own[:] = shard.bin_totals(slot, bins.codes, columns, center)
+    return Totals(statistics, histograms, bins.only_values)
 
 
 def merge_totals(has_classes: bool, a: Totals, b: Totals) -> Totals:
@@ -105,13 +149,23 @@ class Look(NamedTuple):
     by_bits: bool
 
 
-def group_rows(route: Route, looks: Sequence[Look], block: Binned) -> tuple[Floats, ...]:
-    shard = route.shard(block.table)
-    return tuple(shard.groups(slot, *look) for slot, look in enumerate(looks))
+class Groups(list[Floats]):
+    """Each node's rows, summed in groups (core/tree/cluster/groups.hpp)."""
 
 
-def merge_groups(gathered: Sequence[bool], a: Any, b: Any) -> tuple[Floats, ...]:
-    return tuple(map(_core.merge_groups, a, b, gathered))
+@sizeof.register(Groups)
+def _size_of_groups(groups: Groups) -> int:
+    """Of a plain list, Dask measures a few items at random."""
+    return sum(own.nbytes for own in groups)
+
+
+def group_rows(rules: Rules, looks: dict[int, Look], table: Table, deal: Deal) -> Groups:
+    shard = deal.shard(rules, table)
+    return Groups(shard.groups(slot, *look) for slot, look in looks.items())
+
+
+def merge_groups(gathered: Sequence[bool], a: Groups, b: Groups) -> Groups:
+    return Groups(map(_core.merge_groups, a, b, gathered))
 
 
 def _ordered(schema: Schema) -> list[int]:

@@ -3,14 +3,19 @@
 import math
 from dataclasses import replace
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
+from dask import delayed
+from numpy.typing import NDArray
 
 from masame import _core
+from masame.dask.buds import Bud
 from masame.dask.levels import Grower, Limits
-from masame.dask.partitions import Partitions
-from masame.dask.shards import Rules, binned
+from masame.dask.partitions import Partitions, drawn_rows, joined
+from masame.dask.passes import Passes
+from masame.dask.shards import Rules, binners_of
 from masame.data.cells import Floats
 from masame.data.schema import Schema
 from masame.data.table import Table
@@ -48,7 +53,8 @@ def make_grower(rows: Partitions, settings: TreeSettings, limits: Limits) -> tup
     check_supported(settings, schema)
     if census.rows > MOST_ROWS:
         raise ValueError(f"X has {census.rows:,} rows, and a tree's limit is {MOST_ROWS:,}.")
-    factors, weight, heaviest = _class_factors(rows, settings.class_weight), census.weight, 1.0
+    factors = _class_factors(rows, settings.class_weight)
+    weight, heaviest = census.weight, 1.0
     if factors is not None:
         by_class = [census.class_weights[label] for label in schema.outputs[0].classes]
         weight, heaviest = float(factors @ by_class), factors.max()
@@ -56,23 +62,22 @@ def make_grower(rows: Partitions, settings: TreeSettings, limits: Limits) -> tup
             raise ValueError("class_weight gives every row a weight of zero.")
     extremes = Table(schema, None, np.array([census.reach]), np.array([heaviest * census.heaviest]))
     units = Units(extremes, settings.impurity(schema))
-    sample = rows.sample(_ROWS_FOR_BINS, 0)
+    blocks = rows.then(partial(_weighted, factors, units))
+    if factors is not None and not factors.all():
+        blocks = replace(blocks, sizes=blocks.reduce(lambda table: [table.n_rows], add))
+    binners, center, weighted = _glimpse(blocks, limits.bins)
     rules = Rules(
         schema,
         replace(units.tamed_settings(settings), random_state=None, cv=5),
         census.rows,
         math.ldexp(weight, -units.weight),
-        weighted=factors is not None or sample.weights is not None,
+        weighted,
     )
-    # A binner takes its centre from the first of the values, so they must not be in order.
-    values = np.random.default_rng(0).permutation(sample.values[:, rules.ordered])
-    binners = _core.make_binners(np.ascontiguousarray(values.T, np.float64), limits.bins)
-    blocks = rows.then(partial(_weighted, factors, units)).then(partial(binned, binners)).held()
-    center = float(units.tamed(sample).target.mean())
-    return Grower(blocks, rules, binners, center, limits), units
+    passes = Passes(blocks, rules, binners, keep=rows.is_held)
+    return Grower(passes, Bud(sum(blocks.sizes), 0, center), limits), units
 
 
-def check_supported(settings: TreeSettings, schema: Schema, *, cv_allowed: bool = False) -> None:
+def check_supported(settings: TreeSettings, schema: Schema) -> None:
     columns = len(schema.columns)
     if len(schema.outputs) > 1:
         raise ValueError("A tree with several outputs is not supported on Dask data. Fit one each.")
@@ -84,13 +89,25 @@ def check_supported(settings: TreeSettings, schema: Schema, *, cv_allowed: bool 
         raise unsupported("max_features", settings.max_features, "Leave it out")
     if settings.for_core(schema, 1, 1.0).monotonic:
         raise unsupported("monotonic_cst", settings.monotonic_cst, "Leave it out")
-    if isinstance(settings.ccp_alpha, str) and not cv_allowed:
+    if isinstance(settings.ccp_alpha, str):
         raise unsupported("ccp_alpha", settings.ccp_alpha, "Give a number, found on a sample")
 
 
 def unsupported(name: str, value: Any, instead: str) -> ValueError:
     shown = f"{value!r}"[:60]
     return ValueError(f"{name}={shown} is not supported on Dask data. {instead}.")
+
+
+def _glimpse(blocks: Partitions, bins: int) -> tuple[NDArray[np.uint8], float, bool]:
+    """From a sample that meets on one worker: the binners, the mean, and whether it has weights."""
+    samples = blocks.map(Table.take, drawn_rows(blocks.sizes, _ROWS_FOR_BINS, 0))
+    blocks.traffic.append(8 * _ROWS_FOR_BINS * (len(blocks.schema.columns) + 2))
+    return delayed(_learn_from)(bins, *samples).compute()
+
+
+def _learn_from(bins: int, *samples: Table) -> tuple[NDArray[np.uint8], float, bool]:
+    sample = joined(samples)
+    return binners_of(sample, bins), float(sample.target.mean()), sample.weights is not None
 
 
 def _class_factors(rows: Partitions, class_weight: Any) -> Floats | None:
