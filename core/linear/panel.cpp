@@ -6,42 +6,63 @@ namespace masame::linear {
 namespace {
 
 constexpr std::size_t STRIDE = Panel::STRIDE, TILE = Panel::TILE;
+// This many columns stay in the first-level cache while all the others stream past them.
+constexpr std::size_t BAND = 3 * TILE;
 
-template <class T>
-Vector<4> load_four(const T* from) {
-    return Vector<4>{double(from[0]), double(from[1]), double(from[2]), double(from[3])};
+template <int N, class T>
+Vector<N> load_as_doubles(const T* from) {
+    typedef T Values __attribute__((vector_size(sizeof(T) * N)));
+    Values values;
+    std::memcpy(&values, from, sizeof values);
+    return __builtin_convertvector(values, Vector<N>);
 }
 
-// Turns four rows of four neighbouring values into four columns.
-template <class T>
-void transpose_square(const T* from, std::ptrdiff_t row_stride, double* to) {
-    const auto a = load_four(from), b = load_four(from + row_stride);
-    const auto c = load_four(from + 2 * row_stride), d = load_four(from + 3 * row_stride);
-    const auto ab_even = __builtin_shufflevector(a, b, 0, 4, 2, 6);
-    const auto ab_odd = __builtin_shufflevector(a, b, 1, 5, 3, 7);
-    const auto cd_even = __builtin_shufflevector(c, d, 0, 4, 2, 6);
-    const auto cd_odd = __builtin_shufflevector(c, d, 1, 5, 3, 7);
-    store(to, __builtin_shufflevector(ab_even, cd_even, 0, 1, 4, 5));
-    store(to + STRIDE, __builtin_shufflevector(ab_odd, cd_odd, 0, 1, 4, 5));
-    store(to + 2 * STRIDE, __builtin_shufflevector(ab_even, cd_even, 2, 3, 6, 7));
-    store(to + 3 * STRIDE, __builtin_shufflevector(ab_odd, cd_odd, 2, 3, 6, 7));
+template <int N, int STEP = 1>
+void transpose(Vector<N> (&square)[N]) {
+    if constexpr (STEP < N) {
+#pragma GCC unroll 8
+        for (int k = 0; k < N; ++k) {
+            if (k & STEP) continue;
+            const auto a = square[k], b = square[k + STEP];
+            square[k] = interleave<N, STEP, false>(a, b);
+            square[k + STEP] = interleave<N, STEP, true>(a, b);
+        }
+        transpose<N, 2 * STEP>(square);
+    }
 }
 
-template <class T>
+// Turns rows of neighbouring values into columns, eight rows at a time so that whole cache lines
+// are written. Returns the number of rows that it took.
+template <int N, class T>
+std::size_t transpose_rows(const Dense<T>& matrix, std::size_t begin, std::size_t count,
+                           double* to) {
+    const std::size_t columns = matrix.columns, whole = count - count % 8;
+    const std::ptrdiff_t step = matrix.row_stride;
+    if (columns < N) {
+        if constexpr (N > 2) return transpose_rows<N / 2>(matrix, begin, count, to);
+        return 0;
+    }
+    for (std::size_t first = 0; first < whole; first += 8)
+        for (std::size_t next = 0; next < columns; next += N)
+            for (std::size_t row = first; row < first + 8; row += N) {
+                const std::size_t j = std::min(next, columns - N);
+                const T* from = matrix.address(begin + row, j);
+                Vector<N> square[N];
+#pragma GCC unroll 8
+                for (int k = 0; k < N; ++k) square[k] = load_as_doubles<N>(from + k * step);
+                transpose<N>(square);
+#pragma GCC unroll 8
+                for (int k = 0; k < N; ++k) store(to + (j + k) * STRIDE + row, square[k]);
+            }
+    return whole;
+}
+
+template <int N, class T>
 void copy_rows(const Dense<T>& matrix, std::size_t begin, std::size_t count, double* to) {
     const std::size_t columns = matrix.columns;
     const std::ptrdiff_t step = matrix.row_stride;
-    std::size_t row = 0;
-    if (matrix.column_stride == 1 && columns >= 4) {
-        for (; row + 8 <= count; row += 8) {
-            const T* from = matrix.address(begin + row, 0);
-            for (std::size_t next = 0; next < columns; next += 4) {
-                const std::size_t j = std::min(next, columns - 4);
-                transpose_square(from + j, step, to + j * STRIDE + row);
-                transpose_square(from + j + 4 * step, step, to + j * STRIDE + row + 4);
-            }
-        }
-    }
+    const std::size_t row =
+        matrix.column_stride == 1 ? transpose_rows<N>(matrix, begin, count, to) : 0;
     if (row == count) return;
     for (std::size_t j = 0; j < columns; ++j) {
         const T* from = matrix.address(begin, j);
@@ -53,6 +74,7 @@ void copy_rows(const Dense<T>& matrix, std::size_t begin, std::size_t count, dou
     }
 }
 
+template <int>
 void copy_rows(const Sparse& matrix, std::size_t begin, std::size_t count, double* to) {
     for (std::size_t j = 0; j < matrix.columns; ++j) std::fill_n(to + j * STRIDE, count, 0.0);
     for (std::size_t row = 0; row < count; ++row)
@@ -82,12 +104,12 @@ std::size_t shift_and_widen(const double* values, double* to, std::size_t count,
     return whole;
 }
 
-// The products of TILE columns at `left` with WIDE columns at `right`. The sums stay in
+// The products of TILE columns at `left` with WIDE columns at `right`, by rows. The sums stay in
 // registers, and each value loaded is used several times.
 template <int N, std::size_t WIDE>
 void multiply_tile(const double* left, const double* right, std::size_t length, Upcoming upcoming,
-                   double (&products)[TILE][WIDE]) {
-    Vector<N> sums[TILE][WIDE] = {};
+                   double (&products)[TILE * WIDE]) {
+    Vector<N> sums[TILE * WIDE] = {};
     for (std::size_t i = 0; i < length; i += N) {
         upcoming.fetch(i);
         Vector<N> across[WIDE];
@@ -97,13 +119,27 @@ void multiply_tile(const double* left, const double* right, std::size_t length, 
         for (std::size_t a = 0; a < TILE; ++a) {
             const auto down = load<N>(left + a * STRIDE + i);
 #pragma GCC unroll 4
-            for (std::size_t b = 0; b < WIDE; ++b) add_product(sums[a][b], down, across[b]);
+            for (std::size_t b = 0; b < WIDE; ++b) add_product(sums[a * WIDE + b], down, across[b]);
         }
     }
 #pragma GCC unroll 4
-    for (std::size_t a = 0; a < TILE; ++a)
-#pragma GCC unroll 4
-        for (std::size_t b = 0; b < WIDE; ++b) products[a][b] = total<N>(sums[a][b]);
+    for (std::size_t k = 0; k < TILE * WIDE; k += N) store(products + k, totals<N>(sums + k));
+}
+
+// Adds a tile's products to their place in a square, which may end inside the tile.
+template <std::size_t WIDE>
+void add_tile(const double* products, std::size_t row, std::size_t column, double* square,
+              std::size_t side) {
+    double* corner = square + row * side + column;
+    if (row + TILE <= side && column + WIDE <= side) {
+        for (std::size_t a = 0; a < TILE; ++a)
+            store(corner + a * side,
+                  load<WIDE>(corner + a * side) + load<WIDE>(products + a * WIDE));
+        return;
+    }
+    for (std::size_t a = 0; a < TILE && row + a < side; ++a)
+        for (std::size_t b = 0; b < WIDE && column + b < side; ++b)
+            corner[a * side + b] += products[a * WIDE + b];
 }
 
 }  // namespace
@@ -112,7 +148,7 @@ Panel::Panel(const Design& design)
     : design_(design),
       width_(design.columns() + 1),
       padded_width_((width_ + TILE - 1) / TILE * TILE),
-      storage_((padded_width_ + TILE) * STRIDE + 8) {
+      storage_((padded_width_ + BAND) * STRIDE + 8) {
     void* first = storage_.data();
     std::size_t room = storage_.size() * sizeof(double);
     cells_ = static_cast<double*>(std::align(64, room - 64, first, room));
@@ -143,7 +179,7 @@ void Panel::read(std::size_t begin, std::size_t count) {
     begin_ = begin;
     count_ = count;
     const auto copy = [&](const auto& matrix, double* to) {
-        vectorized([&](auto) { copy_rows(matrix, begin, count, to); });
+        vectorized([&]<int N>(Lanes<N>) { copy_rows<N>(matrix, begin, count, to); });
     };
     if (!borrow()) std::visit([&](const auto& terms) { copy(terms, cells_); }, design_.terms);
     std::visit([&](const auto& terms) { look_ahead(terms); }, design_.terms);
@@ -219,23 +255,24 @@ void Panel::add_squares(const double* weights, double* out) const {
 void Panel::add_cross(const double* weights, double* out) {
     vectorized([&, width = width_, rows = length()]<int N>(Lanes<N>) {
         constexpr std::size_t WIDE = N == 8 ? 4 : 2;  // AVX-512 has twice the registers.
-        for (std::size_t j = 0, tile = 0; j < width; j += TILE) {
-            const double* left = column(j);
+        for (std::size_t first = 0, tile = 0; first < width; first += BAND) {
+            const std::size_t last = std::min(first + BAND, padded_width_);
+            const double* band = column(first);
             if (weights) {
                 double* weighted = column(padded_width_);
-                for (std::size_t a = 0; a < TILE * STRIDE; a += STRIDE)
+                for (std::size_t a = 0; a < (last - first) * STRIDE; a += STRIDE)
                     for (std::size_t i = 0; i < rows; i += N)
                         store(weighted + a + i,
-                              linear::load<N>(left + a + i) * linear::load<N>(weights + i));
-                left = weighted;
+                              linear::load<N>(band + a + i) * linear::load<N>(weights + i));
+                band = weighted;
             }
-            for (std::size_t k = j; k < width; k += WIDE) {
-                double products[TILE][WIDE];
-                multiply_tile<N>(left, column(k), rows, upcoming(tile++), products);
-                for (std::size_t a = 0; a < TILE && j + a < width; ++a)
-                    for (std::size_t b = 0; b < WIDE && k + b < width; ++b)
-                        out[(j + a) * width + k + b] += products[a][b];
-            }
+            for (std::size_t k = first; k < width; k += WIDE)
+                for (std::size_t j = first; j < last && j <= k; j += TILE) {
+                    double products[TILE * WIDE];
+                    multiply_tile<N, WIDE>(band + (j - first) * STRIDE, column(k), rows,
+                                           upcoming(tile++), products);
+                    add_tile<WIDE>(products, j, k, out, width);
+                }
         }
     });
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 #include "cpu.hpp"
 
@@ -33,9 +34,24 @@ void store(double* to, const V& vector) {
     std::memcpy(to, &vector, sizeof vector);
 }
 
+// Left to the generic form, GCC fills a wide vector one lane at a time.
+inline void fill(Vector<2>& vector, double value) { vector = Vector<2>{value, value}; }
+
+#ifdef MASAME_X86
+[[MASAME_AVX2]] inline void fill(Vector<4>& vector, double value) {
+    vector = _mm256_set1_pd(value);
+}
+
+[[MASAME_AVX512]] inline void fill(Vector<8>& vector, double value) {
+    vector = _mm512_set1_pd(value);
+}
+#endif
+
 template <int N>
 Vector<N> splat(double value) {
-    return value - Vector<N>{};
+    Vector<N> vector;
+    fill(vector, value);
+    return vector;
 }
 
 // Combines the lanes, half with half.
@@ -56,6 +72,26 @@ double fold(const Vector<N>& v, Combine combine) {
 template <int N>
 double total(const Vector<N>& v) {
     return fold<N>(v, [](const auto& a, const auto& b) { return a + b; });
+}
+
+// Takes groups of STEP lanes from a and b in turn: the even groups, or with ODD the odd ones.
+template <int N, int STEP, bool ODD>
+Vector<N> interleave(const Vector<N>& a, const Vector<N>& b) {
+    return [&]<int... LANE>(std::integer_sequence<int, LANE...>) {
+        return __builtin_shufflevector(a, b,
+                                       ((LANE & ~STEP) + (LANE & STEP ? N : 0) + ODD * STEP)...);
+    }(std::make_integer_sequence<int, N>{});
+}
+
+// Lane k is total(v[k]), for N vectors, at a third of the cost of N totals.
+template <int N, int STEP = 1>
+Vector<N> totals(const Vector<N>* v) {
+    if constexpr (STEP == N) {
+        return *v;
+    } else {
+        const auto a = totals<N, 2 * STEP>(v), b = totals<N, 2 * STEP>(v + STEP);
+        return interleave<N, STEP, false>(a, b) + interleave<N, STEP, true>(a, b);
+    }
 }
 
 template <int N>

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from masame.data.cells import Floats
+from masame.fit.linear.blas import quiet_blas
 from masame.fit.linear.design import Design
 from masame.fit.linear.moments import merge_roots, upper_triangle
 
@@ -64,8 +65,9 @@ def by_cholesky(design: Design, tolerance: float, penalty: Floats | None = None)
     if penalty is not None:
         gram, bulk = gram + np.diag(penalty), bulk + penalty
     try:
-        triangle = np.linalg.cholesky(gram, upper=True)
-        whitener = np.linalg.inv(triangle)
+        with quiet_blas(count):
+            triangle = np.linalg.cholesky(gram, upper=True)
+            whitener = np.linalg.inv(triangle)
     except np.linalg.LinAlgError:
         return None
     with np.errstate(over="ignore", invalid="ignore"):

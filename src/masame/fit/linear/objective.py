@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from masame.data.cells import Floats
+from masame.fit.linear.blas import quiet_blas
 from masame.fit.linear.block import Block
 from masame.fit.linear.design import Design
 from masame.fit.linear.factor import EPSILON, Factor, factorize
@@ -56,7 +57,8 @@ class Problem:
         start = np.zeros((len(totals) - 1, len(self.objective.reach)))
         if settings.fit_intercept:
             start[:, -1] = np.log(totals[1:] / totals[0])
-        return minimize(self.objective, start, settings.tol, settings.max_iter)
+        with quiet_blas(start.size):
+            return minimize(self.objective, start, settings.tol, settings.max_iter)
 
     def in_terms(self, theta: Floats) -> Floats:
         """Rows of slopes of the uncentred terms, then the intercept."""
