@@ -28,16 +28,19 @@ def feed(
     source: TableFile, model: Model, others: Sequence[Column] = ()
 ) -> Iterator[tuple[Batch, pl.DataFrame]]:
     """Each batch as it is written, and its inputs (and `others`) under the model's names."""
-    columns = dict(zip(_inputs_in(source, model), model.schema.columns, strict=True))
-    columns |= dict(
-        zip(_located(source, [c.name for c in others], source.names), others, strict=True)
-    )
+    columns = columns_in(source, model, others)
     empty = True
     for batch in source.batches():
         empty = False
         yield batch, source.expected(batch, columns)
     if empty:
         raise source.no_rows()
+
+
+def columns_in(source: TableFile, model: Model, others: Sequence[Column] = ()) -> dict[str, Column]:
+    """The model's columns, and `others`, by their names in the file."""
+    names = _inputs_in(source, model) + _located(source, [c.name for c in others], source.names)
+    return dict(zip(names, (*model.schema.columns, *others), strict=True))
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """masame fit: the flags. The work is in `fitting`."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from masame.cli.flags import File, Json, Scheduler, Weight, examples, reads_a_table
-from masame.cli.terminal import check_outputs
+from masame.cli.terminal import check_one_file, check_outputs
 
 if TYPE_CHECKING:
     from masame.data.files.options import Options
@@ -17,6 +16,7 @@ EXAMPLES = examples(
     "masame fit sales.xlsx --target price --drop id,memo --out model.json --report report.html",
     "masame fit houses.csv --target price --model linear --reference city=Tokyo",
     "masame fit visits.csv --target churn --model tree --max-depth 3 --group customer",
+    "masame fit 'sales/*.parquet' --target price --scheduler local",
 )
 
 ModelName = Literal["auto", "linear", "tree", "linear-tree"]
@@ -120,8 +120,9 @@ def run(
         tuning,
     )
     if scheduler is None:
+        check_one_file(file)
         fit_file(job, out, report, lang, as_json)
     else:
-        fit_on_cluster = import_module("masame.cli.cluster").fit_on_cluster
+        from masame.cli.cluster import fit_on_cluster
 
         fit_on_cluster(job, scheduler, out, report, as_json)

@@ -1,11 +1,13 @@
 """The work of `masame fit`: read, compare on folds, save, and print."""
 
+import re
 import shlex
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from msgspec import structs
 
 from masame.cli import terminal
@@ -24,6 +26,7 @@ from masame.model.model import Model
 from masame.model.storage import save
 
 _MOST_LEAVES_PRINTED = 64
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
@@ -46,22 +49,61 @@ class Job:
     tuning: Tuning
 
 
+@dataclass(frozen=True)
+class Named:
+    """The columns that a job names, as the file spells them. `unused` are those it rules out."""
+
+    target: str
+    features: list[str]
+    dropped: list[str]
+    needed: set[str]
+    unused: list[str]
+    marked: list[str]
+
+    @classmethod
+    def by(cls, job: Job, names: list[str], owner: str) -> "Named":
+        def named(*given: str | None) -> list[str]:
+            return resolve_names([name for name in given if name is not None], names, owner)
+
+        target, *others = named(job.target)
+        if others:
+            raise ValueError("--target takes one column. Fit each of them on its own.")
+        dropped, features = named(*job.drop), named(*job.features or ())
+        needed = {target, *features, *named(job.weight, job.group, job.time)}
+        unused = [n for n in names if n not in needed and (features or n in dropped)]
+        return cls(target, features, dropped, needed, unused, named(*job.options.categorical))
+
+
 def fit_file(job: Job, out: Path | None, report: Path | None, lang: str, as_json: bool) -> None:
     job.tuning.check(job.model)
-    table, habits = _read(job)
-    warn_of_twin_levels(table.schema)
-    warn_of_marks_as_levels(table.schema)
-    warn_of_leaks(table)
-    comparison, kept = _compare(job, table, with_rivals=job.model == "auto" or report is not None)
+    with TableFile(job.file, job.options) as source, terminal.progress("Reading") as advance:
+        named = Named.by(job, source.names, source.owner)
+        frame = source.read(unused=named.unused, needed=named.needed, advance=advance)
+    table = table_of(job, named, frame, source.row_numbers)
+    del frame
+    settings = settings_for(job, table, with_rivals=job.model == "auto" or report is not None)
+    comparison, kept = compared(job, table, settings)
     for message in kept.notes:
         note(message)
+    model = finished(kept, source.habits(), out)
+    if report is not None:
+        _write_report(job, model, table, comparison, report, lang)
+    print_fit(job, model, comparison, kept, as_json)
+
+
+def finished(kept: Candidate, habits: dict[str, Any], out: Path | None) -> Model:
+    """The model with its reading habits, and saved if that was asked."""
     model = replace(kept.model, record=structs.replace(kept.model.record, reading=habits))
     _mention_filled_gaps(model, kept.name)
     if out is not None:
         save(model, out)
         terminal.say(f"Saved the model to {out}.")
-    if report is not None:
-        _write_report(job, model, table, comparison, report, lang)
+    return model
+
+
+def print_fit(
+    job: Job, model: Model, comparison: Comparison, kept: Candidate, as_json: bool
+) -> None:
     if as_json:
         scores = comparison.to_dict()
         if job.model != "auto":
@@ -80,48 +122,41 @@ def fit_file(job: Job, out: Path | None, report: Path | None, lang: str, as_json
         _print_scores(comparison, kept, job.model == "auto")
 
 
-def _read(job: Job) -> tuple[Table, dict[str, Any]]:
-    with TableFile(job.file, job.options) as source:
-
-        def named(*given: str | None) -> list[str]:
-            return resolve_names(
-                [name for name in given if name is not None], source.names, source.owner
-            )
-
-        target, *others = named(job.target)
-        if others:
-            raise ValueError("--target takes one column. Fit each of them on its own.")
-        dropped, features = named(*job.drop), named(*job.features or ())
-        needed = {target, *features, *named(job.weight, job.group, job.time)}
-        unused = [n for n in source.names if n not in needed and (features or n in dropped)]
-        with terminal.progress("Reading") as advance:
-            frame = source.read(unused=unused, needed=needed, advance=advance)
-    nested = [c.name for c in frame if c.dtype.is_nested() and c.name not in {*needed, *unused}]
-    if nested:
+def table_of(job: Job, named: Named, frame: pl.DataFrame, row_numbers: pl.Series) -> Table:
+    """The frame's columns in their roles, with a note on whatever looks like a mistake."""
+    free = [c for c in frame if c.name not in {*named.needed, *named.unused}]
+    if nested := [c.name for c in free if c.dtype.is_nested()]:
         note(f"Left out {listed(nested)}: a list or a record cannot be an input.")
-    marked = [name for name in named(*job.options.categorical) if name in frame]
-    with rows_as_in_file(source.row_numbers):
+    if indexes := [c.name for c in free if _UNNAMED_INDEX.fullmatch(c.name)]:
+        note(f"Left out {listed(indexes)}, the row labels that pandas or Dask saved.")
+    with rows_as_in_file(row_numbers):
         table = table_from_frame(
             frame,
-            target,
+            named.target,
             task=job.task,
-            features=features or None,
-            drop=[name for name in (*dropped, *nested) if name in frame],
+            features=named.features or None,
+            drop=[name for name in (*named.dropped, *nested, *indexes) if name in frame],
             weight=job.weight,
             group=job.group,
             time=job.time,
-            categorical=marked,
+            categorical=[name for name in named.marked if name in frame],
         )
-    return table, source.habits()
+    warn_of_twin_levels(table.schema)
+    warn_of_marks_as_levels(table.schema)
+    warn_of_leaks(table)
+    return table
 
 
-def _compare(job: Job, table: Table, with_rivals: bool) -> tuple[Comparison, Candidate]:
+def settings_for(job: Job, table: Table, with_rivals: bool) -> dict[str, Any]:
     names = MODELS if with_rivals else ("constant", job.model)
     defaults = candidates(table, names, seed=job.seed, n_jobs=job.jobs)
-    settings = {
+    return {
         name: job.tuning.applied(name, own, table.schema, name == job.model)
         for name, own in defaults.items()
     }
+
+
+def compared(job: Job, table: Table, settings: dict[str, Any]) -> tuple[Comparison, Candidate]:
     with terminal.progress("Cross-validating") as advance:
         comparison = compare_table(
             table,

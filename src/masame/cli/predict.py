@@ -1,13 +1,12 @@
 """masame predict: the flags. The work is in `predicting`."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from masame.cli.flags import File, Json, ModelFile, Scheduler, examples, reads_a_table
-from masame.cli.terminal import check_outputs
+from masame.cli.terminal import check_one_file, check_outputs
 
 if TYPE_CHECKING:
     from masame.data.files.options import Options
@@ -48,8 +47,9 @@ def run(
         raise ValueError("--json writes JSON, so --out must end in .json or be left out.")
     answers = Answers(load(model), prefix, interval)
     if scheduler is None:
+        check_one_file(file)
         predict_file(answers, file, options, out, raw=raw, as_json=as_json)
     else:
-        predict_on_cluster = import_module("masame.cli.cluster").predict_on_cluster
+        from masame.cli.cluster import predict_on_cluster
 
         predict_on_cluster(answers, file, options, scheduler, out, raw=raw, as_json=as_json)

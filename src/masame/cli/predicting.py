@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,14 +83,15 @@ def predict_file(
     answers: Answers, file: str, options: Options, out: Path | None, *, raw: bool, as_json: bool
 ) -> None:
     as_written = not as_json and (out is None or format_for(out) in ("csv", "tsv"))
-    with (
-        open_for(answers.model, file, options) as source,
-        terminal.progress("Predicting") as advance,
-    ):
+    with open_for(answers.model, file, options) as source, progress_of(out) as advance:
         answers.check_against(source.names, source.owner)
-        quiet = out is None and sys.stdout.isatty()  # A bar would tear through the rows.
-        batches = _predicted(answers, source, as_written, (lambda _: None) if quiet else advance)
-        deliver(batches, out, raw=raw, as_json=as_json)
+        deliver(_predicted(answers, source, as_written, advance), out, raw=raw, as_json=as_json)
+
+
+def progress_of(out: Path | None) -> AbstractContextManager[Callable[[float], None]]:
+    if out is None and sys.stdout.isatty():  # A bar would tear through the rows.
+        return nullcontext(lambda _: None)
+    return terminal.progress("Predicting")
 
 
 def deliver(batches: Iterable[pl.DataFrame], out: Path | None, *, raw: bool, as_json: bool) -> None:

@@ -110,6 +110,15 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path | 
         raise ValueError(f"{paths[0]} is named for two outputs. Give each its own file.")
 
 
+def check_one_file(file: str) -> None:
+    path = Path(file).expanduser()
+    if path.is_dir() or (not path.exists() and set(file) & set("*?[")):
+        raise ValueError(
+            f"{file} is a {'folder' if path.is_dir() else 'pattern'}. Name one file, or add "
+            "--scheduler local to read several Parquet files as one table."
+        )
+
+
 def _is_same(path: Path, source: str | Path) -> bool:
     try:
         status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()

@@ -6,7 +6,6 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from msgspec import structs
 from numpy.typing import NDArray
 
@@ -18,7 +17,7 @@ from masame.data.notes import quoted
 from masame.data.schema import Column, Label, Output, Schema
 from masame.data.sources import is_sparse
 from masame.data.table import Table, make_table
-from masame.data.target import read_target
+from masame.data.target import check_classes
 from masame.fit.linear.coding import without_weightless_levels
 from masame.fit.linear.survey import Survey
 
@@ -185,10 +184,8 @@ def _united_column(a: Column, b: Column, a_is_blank: bool, b_is_blank: bool) -> 
 def _united_output(a: Output, b: Output) -> Output:
     if a.classes == b.classes:
         return a
-    # Reading the labels as a target applies the limits on classes to them all.
     classes = _united(a.classes, b.classes)
-    labels = pd.Series(classes, name=a.name, dtype=object)
-    read_target(labels, len(classes), classify=True, is_part=True)
+    check_classes(classes, a.name)
     return Output(a.name, classes)
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import dask
 import numpy as np
-import pandas as pd
 from dask import delayed
 from dask.delayed import Delayed
 
@@ -131,4 +130,6 @@ def _rows(data: Any, begin: int, end: int) -> Any:
 def _joined(*parts: Any) -> Any:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
+    import pandas as pd
+
     return pd.concat(parts)

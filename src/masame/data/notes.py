@@ -2,12 +2,15 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from sys import _getframe
 
 _PACKAGE = str(Path(__file__).parent.parent)
 _LONGEST_QUOTE = 60
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 class MasameWarning(UserWarning):
@@ -16,10 +19,24 @@ class MasameWarning(UserWarning):
 
 def note(message: str) -> None:
     """Warn in one line, from the caller's code. The terminal prints these on standard error."""
+    if (messages := _gathered.get()) is not None:
+        messages.append(message)
+        return
     frame, level = _getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, MasameWarning, stacklevel=level)
+
+
+@contextmanager
+def gathered_notes() -> Iterator[list[str]]:
+    """Lists this thread's notes instead of warning. Catching warnings would affect every thread."""
+    messages: list[str] = []
+    token = _gathered.set(messages)
+    try:
+        yield messages
+    finally:
+        _gathered.reset(token)
 
 
 def printable(text: str) -> str:

@@ -5,7 +5,7 @@ The stages, in `files/`: bytes to text (source), text to cells (delimited, workb
 """
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -119,7 +119,7 @@ class TableFile:
         if cells.is_empty():
             raise self.no_rows()
         self.row_numbers = rows
-        cells = self._with_gaps(cells)
+        cells = with_gaps(cells, self._missing)
         if empty := [
             column.name for column in cells if not column.count() and column.name not in as_text
         ]:
@@ -138,7 +138,7 @@ class TableFile:
             undecided = pl.DataFrame([c for name, c in columns.items() if name not in as_text])
             lenient = set(self.names if forgiving else unused)
             typed, errors = infer_kinds(undecided, rows, self._converter, lenient)
-            columns |= {column.name: self._without_sentinels(column) for column in typed}
+            columns |= {column.name: _without_sentinels(column, self._missing) for column in typed}
             self._converter.report(note)
             for error in errors if forgiving else ():
                 note(str(error))
@@ -150,21 +150,24 @@ class TableFile:
 
     def expected(self, batch: Batch, columns: Mapping[str, Column]) -> pl.DataFrame:
         """A batch read by a model's kinds. `columns` maps this file's names to the model's."""
-        cells = self._with_gaps(
+        cells = with_gaps(
             batch[0].with_columns(trimmed(pl.col(pl.String)).name.keep())
             if self.facts["format"] == "parquet"
-            else batch[0]
+            else batch[0],
+            self._missing,
         )
         frame = read_expected(cells, batch[1], columns, self._converter)
         self._converter.report(note)
-        return pl.DataFrame([self._without_sentinels(column) for column in frame])
+        return pl.DataFrame([_without_sentinels(column, self._missing) for column in frame])
 
     def typed(self, batch: Batch, as_text: Collection[str]) -> pl.DataFrame:
         """A batch with the kinds that its own cells show, quietly. What is doubtful stays text."""
         cells, rows = batch
         if self.facts["format"] == "parquet":
             return cells
-        undecided = self._with_gaps(pl.DataFrame([c for c in cells if c.name not in as_text]))
+        undecided = with_gaps(
+            pl.DataFrame([c for c in cells if c.name not in as_text]), self._missing
+        )
         typed, _ = infer_kinds(undecided, rows, self._new_converter(), self.names)
         return cells.with_columns(typed)
 
@@ -213,25 +216,27 @@ class TableFile:
         rows = self._rows
         return Converter(Conventions(self._options, self.trained, rows.separator, rows.japanese))
 
-    def _with_gaps(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """The marks that --missing lists, as nulls."""
-        if not self._missing:
-            return cells
-        return pl.DataFrame(
-            column.set(column.is_in(self._missing).fill_null(False), None)
-            if column.dtype == pl.String
-            else self._without_sentinels(column)
-            for column in cells
-        )
 
-    def _without_sentinels(self, column: pl.Series) -> pl.Series:
-        """--missing -999 also means -999.0. NaN is a gap like any other."""
-        if column.dtype.is_float() and column.is_nan().any():
-            column = column.fill_nan(None)
-        if not self._missing or not column.dtype.is_numeric():
-            return column
-        sentinels = pl.Series(self._missing).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        return column.set(column.cast(pl.Float64).is_in(sentinels).fill_null(False), None)
+def with_gaps(cells: pl.DataFrame, marks: Sequence[str]) -> pl.DataFrame:
+    """The marks that --missing lists, as nulls."""
+    if not marks:
+        return cells
+    return pl.DataFrame(
+        column.set(column.is_in(marks).fill_null(False), None)
+        if column.dtype == pl.String
+        else _without_sentinels(column, marks)
+        for column in cells
+    )
+
+
+def _without_sentinels(column: pl.Series, marks: Sequence[str]) -> pl.Series:
+    """--missing -999 also means -999.0. NaN is a gap like any other."""
+    if column.dtype.is_float() and column.is_nan().any():
+        column = column.fill_nan(None)
+    if not marks or not column.dtype.is_numeric():
+        return column
+    sentinels = pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list()
+    return column.set(column.cast(pl.Float64).is_in(sentinels).fill_null(False), None)
 
 
 def _sole(seen: set[str]) -> str | None:

@@ -86,7 +86,7 @@ def source_of(X: Any) -> Source:
 
 def as_frame(X: Any) -> Any:
     """X as a pandas or Polars frame, or None if it is not a frame."""
-    if isinstance(X, np.ndarray | tuple):
+    if isinstance(X, np.ndarray | tuple) or _is_series(X):
         return None
     if _is_instance(X, "pandas", "DataFrame") or _is_instance(X, "polars", "DataFrame"):
         return X
@@ -107,7 +107,7 @@ def as_frame(X: Any) -> Any:
 
 def as_series(values: Any) -> Any:
     """A pandas or Polars series, or else an array that keeps each value's type."""
-    if _is_instance(values, "pandas", "Series") or _is_instance(values, "polars", "Series"):
+    if _is_series(values):
         return values
     if isinstance(values, np.ndarray) and hasattr(values, "mask"):
         return np.ma.filled(values.astype(float if values.dtype.kind in "fiu" else object), np.nan)
@@ -118,6 +118,10 @@ def as_series(values: Any) -> Any:
     if array.dtype.kind in "US" and isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # NumPy would have turned the numbers into text.
     return array
+
+
+def _is_series(values: Any) -> bool:
+    return _is_instance(values, "pandas", "Series") or _is_instance(values, "polars", "Series")
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:

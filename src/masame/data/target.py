@@ -36,6 +36,11 @@ def read_target(
     return tuple(outputs), np.ascontiguousarray(target), flat
 
 
+def check_classes(labels: tuple[Label, ...], name: str) -> None:
+    """Applies the limits on classes to those of several parts together."""
+    _classes(np.array(labels, dtype=object), name, _MOST_FRACTIONAL_CLASSES)
+
+
 def read_weights(sample_weight: Any, rows: int) -> Floats | None:
     if sample_weight is None:
         return None

@@ -1,0 +1,77 @@
+"""A cluster for the length of one command. Its troubles reach the terminal as one message."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, redirect_stderr
+from pathlib import Path
+from typing import Any
+
+from masame.dask import connected
+from masame.data.notes import note, quoted
+
+_STDERR = 2
+
+
+@contextmanager
+def cluster_at(scheduler: str) -> Iterator[Any]:
+    """Yields the client, once there is a worker."""
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    with _without_logs(), connected(scheduler) as client:
+        try:
+            if not client.nthreads():
+                note(f"The scheduler at {quoted(scheduler)} has no worker yet. Waiting for one.")
+                client.wait_for_workers(1)
+            yield client
+        except KilledWorker as error:
+            raise ValueError(
+                "Several workers died on the same rows, most likely for lack of memory. "
+                "Give each worker more memory, or fewer threads."
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise ValueError(
+                f"The cluster at {quoted(scheduler)} stopped, or cancelled the work."
+            ) from error
+        except (ImportError, RuntimeError) as error:
+            if not _is_missing_there(error):
+                raise
+            raise ValueError(
+                f"The cluster at {quoted(scheduler)} cannot load masame's code. Install the same "
+                "versions of masame and Dask for the scheduler and every worker."
+            ) from error
+
+
+def _is_missing_there(error: Exception) -> bool:
+    if isinstance(error, ImportError):
+        return (error.name or "").startswith("masame")
+    return "deserialization of the task graph" in str(error)
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs every error that it also raises, and a local worker prints a traceback on Ctrl-C.
+
+    Workers inherit the descriptor of standard error, so this process speaks through a copy.
+    """
+    if os.environ.get("MASAME_TRACEBACK"):
+        yield
+        return
+    with (
+        os.fdopen(os.dup(_STDERR), "w", 1, sys.stderr.encoding, "backslashreplace") as copy,
+        redirect_stderr(copy if sys.stderr is sys.__stderr__ else sys.stderr),
+        ExitStack() as restoring,
+    ):
+        restoring.callback(os.dup2, copy.fileno(), _STDERR)
+        restoring.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), _STDERR)
+        try:
+            yield
+        except KeyboardInterrupt:
+            restoring.pop_all()  # A cluster that was still starting complains when Python exits.
+            raise
