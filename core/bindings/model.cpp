@@ -3,6 +3,7 @@
 
 #include "bindings/arrays.hpp"
 #include "buffer.hpp"
+#include "cell_edges.hpp"
 #include "factorize.hpp"
 #include "predictor.hpp"
 #include "survey.hpp"
@@ -81,7 +82,14 @@ auto factorize_keys(In<std::uint64_t> keys) {
     return std::pair(to_numpy(std::move(found.codes)), to_numpy(std::move(found.first_rows)));
 }
 
+auto edges_of_cells(const nb::bytes& lines, std::int8_t separator) {
+    const CellEdges found = cell_edges({lines.c_str(), lines.size()}, separator);
+    return std::pair(found.leading_zero, found.padding);
+}
+
 const Bindings bindings([](nb::module_& module) {
+    module.def("cell_edges", &edges_of_cells, "lines"_a, "separator"_a,
+               "Whether some cell may have a leading zero, and whether one may need trimming.");
     module.def("factorize", &factorize_keys, "keys"_a,
                "Each key's number among the distinct ones, and the row where each first appears.");
     module.def("survey", &survey_columns, "values"_a, "weights"_a.none(), "threads"_a,

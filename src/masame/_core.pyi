@@ -345,6 +345,11 @@ class LeafSample:
         rows: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
     ) -> NDArray[numpy.float64]: ...
 
+def cell_edges(lines: bytes, separator: int) -> tuple[bool, bool]:
+    """
+    Whether some cell may have a leading zero, and whether one may need trimming.
+    """
+
 def factorize(
     keys: Annotated[NDArray[numpy.uint64], dict(order="C", device="cpu", writable=False)],
 ) -> tuple[NDArray[numpy.int64], NDArray[numpy.int64]]:

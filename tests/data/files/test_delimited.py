@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from masame import _core
 from masame.data.files import delimited, grid
 
 JAPANESE = "都市,面積\n東京,12\n大阪,15\n名古屋,9\n"
@@ -109,3 +110,20 @@ def test_cells_are_those_that_were_written_wherever_blocks_end(cells, size):
         found = grid.joined(list(sheet.blocks(2, 2, {})))
     assert found["1"].to_list() == [cell.strip() or None for cell in cells]
     assert found[grid.ROW].to_list() == list(range(2, len(cells) + 2))
+
+
+@given(
+    st.lists(st.lists(st.text("07a. \t\x00\u3000柾", max_size=4), min_size=1), min_size=1),
+    st.sampled_from(",\t;"),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_the_scan_of_a_block_misses_no_padding_and_no_leading_zero(rows, separator, end):
+    lines = [separator.join(row) for row in rows]
+    cells = [cell for line in lines for cell in line.split(separator)]
+    leading_zero, padding = _core.cell_edges(end.join(lines).encode(), ord(separator))
+    assert padding or all(cell == cell.strip(grid.PADDING) for cell in cells)
+    assert leading_zero or not any(cell.lstrip(" ").startswith(("00", "07")) for cell in cells)
+
+
+def test_the_scan_of_a_clean_block_finds_nothing():
+    assert _core.cell_edges(b"0.05,New York,100\r\n" * 9, ord(",")) == (False, False)

@@ -15,6 +15,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from masame import _core
 from masame.data.files.grid import ODD_PADDING, PADDING, ROW, SHORT, check_width, trimmed
 from masame.data.files.source import not_in_encoding
 from masame.data.notes import quoted
@@ -99,9 +100,14 @@ class Delimited:
     ) -> pl.DataFrame | None:
         schema = {str(j): plain.get(j, pl.String()) for j in range(width)}
         text = [name for name, dtype in schema.items() if dtype == pl.String]
-        steps = [trimmed(pl.col(text), _has_odd_padding(lines)).name.keep()] if text else []
         whole = [name for name, dtype in schema.items() if dtype == pl.Int64]
-        if whole and _has_leading_zero(lines, self._separator):
+        leading_zero, padding = _core.cell_edges(
+            lines if text or whole else b"", ord(self._separator)
+        )
+        steps = []
+        if text and padding:
+            steps.append(trimmed(pl.col(text), _has_odd_padding(lines)).name.keep())
+        if whole and leading_zero:
             # Parsed at once, 00123 would lose its zeros unseen. This way it fails the cast.
             schema |= dict.fromkeys(whole, pl.String())
             steps.append(pl.col(whole).str.replace("^ *0[0-9]", "code").cast(pl.Int64))
@@ -162,17 +168,6 @@ class Delimited:
 def _has_odd_padding(lines: bytes) -> bool:
     odd = filter(str.isascii, ODD_PADDING) if lines.isascii() else ODD_PADDING
     return any(c.encode() in lines for c in odd)
-
-
-def _has_leading_zero(lines: bytes, separator: str) -> bool:
-    """Whether some cell may start with 0 and a digit. Quotes and line ends all lie below "-"."""
-    codes, step = np.frombuffer(lines, np.uint8), 1 << 18
-    for start in range(0, len(codes), step):
-        part = codes[start : start + step + 2]
-        before = (part[:-2] < ord("-")) | (part[:-2] == ord(separator))
-        if (before & (part[1:-1] == ord("0")) & (part[2:] - np.uint8(ord("0")) < 10)).any():
-            return True
-    return lines[:1] == b"0" and lines[1:2].isdigit()
 
 
 def _sniff(start: str) -> str:

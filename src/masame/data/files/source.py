@@ -99,13 +99,13 @@ def not_in_encoding(owner: str, encoding: str) -> ValueError:
 def _telling_bytes(file: IO[bytes]) -> bytes:
     """The first words that are not ASCII. A byte below 0x40 is never part of a longer character."""
     file.seek(0)
-    while lines := file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES):
-        if lines.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return lines[: len(lines) // 2 * 2]
-        if not lines.isascii():
-            words = dict.fromkeys(re.split(rb"[\x00-\x3f]+", lines))
-            return b" ".join(word for word in words if not word.isascii())
-    return b""
+    while (lines := file.read(_SAMPLE_BYTES)) and lines.isascii():
+        pass
+    lines += file.readline(_SAMPLE_BYTES)
+    if lines.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return lines[: len(lines) // 2 * 2]
+    words = dict.fromkeys(re.split(rb"[\x00-\x3f]+", lines))
+    return b" ".join(word for word in words if not word.isascii())
 
 
 def _scratch(stack: ExitStack) -> IO[bytes]:

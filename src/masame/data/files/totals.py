@@ -17,6 +17,7 @@ _LABEL = (
     r"[:：)）】\]]?$"
 )
 _SUBTOTAL = r"(?i)^(?:sub-?total|.* total|.*小\s*計)$"
+_MAY_BE_A_NUMBER = r"^\PL*(?:\pL\PL*){0,3}\d"  # No currency before it is longer than USD.
 _ROUNDING = 1e-3  # Published parts are rounded, so they miss their total slightly.
 _LABEL_COLUMNS = 5
 _JUDGED_COLUMNS = 40
@@ -120,7 +121,7 @@ def _numbers(cells: pl.Series) -> np.ndarray:
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
         unread = cells.filter(values.is_null()).drop_nulls().head(50)
-        if (unread.str.contains(r"\d") & ~is_mark(unread)).any():
+        if (unread.str.contains(_MAY_BE_A_NUMBER) & ~is_mark(unread)).any():
             parsed = parse_numbers(tidied(cells))
             values = max(parsed["."], parsed[","], key=pl.Series.count).cast(pl.Float64)
     return values.to_numpy()
