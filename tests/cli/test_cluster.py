@@ -13,8 +13,10 @@ from distributed import Client
 from polars.testing import assert_frame_equal
 
 from masame import load
-from masame.cli import cluster
+from masame.cli import cluster, scheduling
 from masame.dask import connecting, parquet
+from masame.fit import linear_tree
+from tests.docs.test_pages import ROOT, blocks_of, commands_of
 
 FILES = "data/*.parquet"
 
@@ -144,6 +146,11 @@ def test_a_tree_setting_that_needs_one_machine_is_refused(remote, sales):
     remote(line, fails="criterion='absolute_error' is not supported on Dask data")
 
 
+def test_a_cluster_with_another_masame_is_refused(remote, sales, monkeypatch):
+    monkeypatch.setattr(scheduling, "__version__", "99")
+    remote(f"fit {FILES} --target price", fails="Install masame 99 for the scheduler and every")
+
+
 @pytest.fixture
 def closed_port(monkeypatch):
     """Bound, so that nothing else takes it, but not listening."""
@@ -190,6 +197,19 @@ def test_several_files_without_a_scheduler_name_the_flag(masame, linear, sales):
     for files in (FILES, "data"):
         masame(f"fit {files} --target price", fails="add --scheduler local")
         masame(f"predict model.json {files}", fails="add --scheduler local")
+
+
+def test_the_manual_runs_and_states_the_sizes_in_use(masame, address, penguins_csv):
+    Path("examples").symlink_to(penguins_csv.parent)
+    names = {"__name__": "__main__"}
+    exec("\n".join(blocks_of("dask.md")), names)
+    assert names["tree"].get_depth() == 3
+    for arguments in commands_of("dask.md"):
+        masame("", *(address if word == "local" else word for word in arguments))
+    assert pl.read_parquet("predictions.parquet").height == 344
+    page = (ROOT / "docs" / "dask.md").read_text("utf-8")
+    assert f"at most {cluster.SAMPLE_ROWS:,} random rows" in page
+    assert f"terms on {linear_tree.SAMPLE_ROWS:,} rows" in page
 
 
 def start(*arguments, before=""):

@@ -16,9 +16,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="A weight for each row.")]
 Scheduler = Annotated[
     str | None,
-    Option(
-        metavar="ADDRESS", help="Work on a Dask cluster; 'local' starts one. FILE may be a glob."
-    ),
+    Option(metavar="ADDRESS", help="Use a Dask cluster, or 'local'. FILE may be 'data/*.parquet'."),
 ]
 
 _READING = {

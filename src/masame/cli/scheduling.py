@@ -6,9 +6,11 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, redirect_stderr
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from masame import __version__
 from masame.dask import connected
 from masame.data.notes import note, quoted
 
@@ -26,6 +28,7 @@ def cluster_at(scheduler: str) -> Iterator[Any]:
             if not client.nthreads():
                 note(f"The scheduler at {quoted(scheduler)} has no worker yet. Waiting for one.")
                 client.wait_for_workers(1)
+            _check_installed(client, scheduler)
             yield client
         except KilledWorker as error:
             raise ValueError(
@@ -36,19 +39,25 @@ def cluster_at(scheduler: str) -> Iterator[Any]:
             raise ValueError(
                 f"The cluster at {quoted(scheduler)} stopped, or cancelled the work."
             ) from error
-        except (ImportError, RuntimeError) as error:
-            if not _is_missing_there(error):
-                raise
+
+
+def _check_installed(client: Any, scheduler: str) -> None:
+    """A worker that cannot load its task never answers, so the command would wait for ever."""
+
+    def version() -> str | None:  # Being local, it is sent as code, and needs no masame there.
+        try:
+            return str(import_module("masame").__version__)
+        except ImportError:
+            return None
+
+    found = {"the scheduler": client.run_on_scheduler(version)}
+    found |= {f"the worker {address}": own for address, own in client.run(version).items()}
+    for place, own in found.items():
+        if own != __version__:
             raise ValueError(
-                f"The cluster at {quoted(scheduler)} cannot load masame's code. Install the same "
-                "versions of masame and Dask for the scheduler and every worker."
-            ) from error
-
-
-def _is_missing_there(error: Exception) -> bool:
-    if isinstance(error, ImportError):
-        return (error.name or "").startswith("masame")
-    return "deserialization of the task graph" in str(error)
+                f"At {quoted(scheduler)}, {place} has {f'masame {own}' if own else 'no masame'}. "
+                f"Install masame {__version__} for the scheduler and every worker."
+            )
 
 
 @contextmanager
