@@ -86,6 +86,15 @@ def test_each_setting_means_what_it_does_in_memory(houses, cut, model, target):
     assert_same_fit(found, model.fit(houses[INPUTS], houses[target]))
 
 
+def test_a_partition_that_class_weight_empties_leaves_no_trace(houses, cut):
+    frame = houses.sort_values("band")
+    frame.loc[frame.index[:5], ["city", "area"]] = "奈良", 1e6
+    parts, model = cut(frame, 900, 1800), LogisticRegression(class_weight={"high": 0})
+    found = clone(model).fit(parts[["area", "city"]], parts.band)
+    assert_same_fit(found, model.fit(frame[["area", "city"]], frame.band))
+    assert found.model_.nodes.rows[0] == 2000
+
+
 @pytest.mark.parametrize("model", [LinearRegression(), Ridge(), LogisticRegression(C=np.inf)])
 def test_an_array_cut_both_ways_gives_the_same_fit(scheduler, model):
     X, y, weights = plane(500)

@@ -10,10 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from masame import LinearRegression, LogisticRegression, Ridge
+from masame import (
+    LinearRegression,
+    LinearTreeRegressor,
+    LogisticRegression,
+    Ridge,
+)
 from masame.dask.census import Reader
 from masame.dask.partitions import make_partitions
 from masame.data.table import make_table
+from masame.fit import linear_tree
 
 INPUTS = ["area", "age", "city", "built", "garden"]
 CUTS = (0, 700, 700, 701, 2000)
@@ -151,19 +157,25 @@ def test_data_that_changes_between_passes_is_an_error(later):
         Ridge().fit(frame[["a"]], frame.y)
 
 
-def test_what_reaches_the_client_does_not_grow_with_the_rows(two_workers):
-    def received(rows):
-        sizes = []
+@pytest.mark.parametrize(
+    "model",
+    [
+        LinearRegression(covariance="HC3"),
+        LogisticRegression(),
+        LinearTreeRegressor(max_leaves=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_an_equation_brings_no_rows_to_the_client_but_its_sample(model, monkeypatch):
+    def counting(*arguments, **options):
+        results = dask.get(*arguments, **options)
+        received.append(len(pickle.dumps(results)))
+        return results
 
-        def get(*arguments, **options):
-            results = two_workers.get(*arguments, **options)
-            sizes.append(len(pickle.dumps(results)))
-            return results
-
-        X = da.random.default_rng(0).normal(size=(rows, 3), chunks=(rows // 4, 3))
-        with dask.config.set(scheduler=get):
-            LinearRegression(covariance="HC3").fit(X, X[:, 0] ** 2).score(X, X[:, 0])
-            LogisticRegression().fit(X, X[:, 0] ** 2 > 1)
-        return max(sizes)
-
-    assert 0 < received(200_000) < received(2000) + 100 < 5000
+    monkeypatch.setattr(linear_tree, "SAMPLE_ROWS", 500)
+    X, received = np.random.default_rng(0).normal(size=(400_000, 3)), []
+    X = da.from_array(X, (100_000, 3), name=False)
+    y = X[:, 0] + X[:, 1] > 1
+    with dask.config.set(scheduler=counting):
+        assert model.fit(X, y ^ (X[:, 2] > 2)).score(X, y) > 0.3
+    assert 0 < sum(received) < X.nbytes / 50

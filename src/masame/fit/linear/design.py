@@ -46,7 +46,10 @@ class Rows(Protocol):
 
 
 class Blocks:
-    """Passes over the rows as `convert` leaves them. Rows in memory are converted once."""
+    """Passes over the rows as `convert` leaves them. Rows in memory are converted once.
+
+    `convert` gives None for a block of which no row is left.
+    """
 
     def __init__(self, rows: Table | Rows, convert: Callable[[Table], Any]) -> None:
         self.rows, self.convert = rows, convert
@@ -54,7 +57,7 @@ class Blocks:
     def reduce(self, measure: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
         if isinstance(self.rows, Table):
             return measure(self.whole)
-        return self.rows.reduce(partial(_after, self.convert, measure), merge)
+        return self.rows.reduce(partial(_after, self.convert, measure), partial(_either, merge))
 
     def then(self, convert: Callable[[Any], Any]) -> "Blocks":
         if isinstance(self.rows, Table):
@@ -67,8 +70,12 @@ class Blocks:
         return self.convert(self.rows)
 
 
-def _after(first: Callable[[Any], Any], second: Callable[[Any], T], value: Any) -> T:
-    return second(first(value))
+def _after(first: Callable[[Any], Any], second: Callable[[Any], Any], value: Any) -> Any:
+    return None if (converted := first(value)) is None else second(converted)
+
+
+def _either(merge: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    return b if a is None else a if b is None else merge(a, b)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +105,7 @@ def prepare(
     *,
     penalized: bool = False,
     absorb: bool = False,
-    convert: Callable[[Table], Table] | None = None,
+    convert: Callable[[Table], Table | None] | None = None,
 ) -> Design:
     """One pass for a dense table of ordinary numbers; two if it needs a census first."""
     tables = Blocks(rows, convert or _unchanged)

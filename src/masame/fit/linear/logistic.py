@@ -116,12 +116,12 @@ def _class_multipliers(output: Output, totals: Floats, class_weight: object) -> 
     return multipliers
 
 
-def _reweighed(table: Table, multipliers: Floats, seen: NDArray[np.bool_]) -> Table:
+def _reweighed(table: Table, multipliers: Floats, seen: NDArray[np.bool_]) -> Table | None:
     """With class weights among the row weights, and the classes that have rows numbered anew."""
     if (multipliers != 1).any():
         weights = multipliers[table.target[:, 0]] * (1 if table.weights is None else table.weights)
-        if not weights.any():  # A block of rows must not become empty.
-            weights = np.full(table.n_rows, 1e-200)
+        if not weights.any():
+            return None
         table = replace(table, weights=weights).without_weightless()
     if seen.all():
         return table
