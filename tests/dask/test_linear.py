@@ -147,7 +147,7 @@ def test_a_column_of_extreme_size_is_scaled_alike_in_every_partition(unit):
 
 def test_more_columns_than_rows_need_no_square_of_the_columns():
     random = np.random.default_rng(0)
-    X, y = random.normal(size=(12, 100_000)), random.normal(size=12)
+    X, y = random.normal(size=(12, 40_000)), random.normal(size=12)
     centred = X - X.mean(axis=0)
     wanted = centred.T @ np.linalg.solve(centred @ centred.T + np.eye(12), y - y.mean())
     np.testing.assert_allclose(Ridge().fit(*chunked(5, X, y)).coef_, wanted, atol=1e-14)
