@@ -73,21 +73,25 @@ std::pair<Out<std::uint8_t>, Out<double>> code_rows(const DenseIn& values,
             packed<double>(only)};
 }
 
-std::pair<Out<Index>, Out<Index>> deal_rows(In<std::int64_t> leaves, In<std::int32_t> slots,
-                                            std::size_t count) {
-    Deal deal = alone([&](const Crew&) { return Deal(span_of(leaves), span_of(slots), count); });
-    return {to_numpy(std::move(deal.rows)), to_numpy(std::move(deal.starts))};
-}
-
-void make_shard(Shard* shard, const Brief& brief, const DenseIn& values, const Target& target,
-                const std::optional<In<double>>& weights, In<Index> rows, In<Index> starts) {
+std::tuple<Out<Index>, Out<Index>, Out<double>, Out<double>> deal_rows(
+    const Target& target, const std::optional<In<double>>& weights, In<std::int64_t> leaves,
+    In<std::int32_t> slots, std::size_t count) {
     Problem problem;
     if (const auto* numbers = std::get_if<In<double>>(&target))
         problem.numbers = numbers->data();
     else
         problem.labels = std::get<In<std::int32_t>>(target).data();
     problem.weights = data_of(weights);
-    new (shard) Shard(brief, dense_of(values), problem, span_of(rows), span_of(starts));
+    auto [sample, starts] =
+        alone([&](const Crew&) { return Deal(problem, span_of(leaves), span_of(slots), count); });
+    return {to_numpy(std::move(sample.row)), to_numpy(std::move(starts)),
+            to_numpy(std::move(sample.y)), to_numpy(std::move(sample.weight))};
+}
+
+void make_shard(Shard* shard, const Brief& brief, const DenseIn& values, In<Index> rows,
+                In<Index> starts, In<double> y, In<double> weights) {
+    const DealView deal{rows.data(), starts.data(), y.data(), weights.size() ? weights.data() : nullptr};
+    new (shard) Shard(brief, dense_of(values), deal);
 }
 
 Out<double> statistics(const Shard& shard, std::size_t slot) {
@@ -182,8 +186,8 @@ const Bindings bindings([](nb::module_& module) {
              "ranges"_a)
         .def("settle", &settle_groups, "node"_a, "groups"_a);
     nb::class_<Shard>(module, "Shard")
-        .def("__init__", &make_shard, "brief"_a, "values"_a.noconvert(), "target"_a.noconvert(),
-             "weights"_a.noconvert().none(), "rows"_a.noconvert(), "starts"_a.noconvert(),
+        .def("__init__", &make_shard, "brief"_a, "values"_a.noconvert(), "rows"_a.noconvert(),
+             "starts"_a.noconvert(), "y"_a.noconvert(), "weights"_a.noconvert(),
              nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>(),
              nb::keep_alive<1, 6>(), nb::keep_alive<1, 7>())
         .def("statistics", &statistics, "slot"_a)
@@ -192,8 +196,8 @@ const Bindings bindings([](nb::module_& module) {
     module.def("make_binners", &make_binners, "sample"_a, "bins"_a, "From columns × sampled rows.");
     module.def("code_rows", &code_rows, "values"_a, "binners"_a,
                "Each cell's bin, and each bin's one value, or NaN if it may hold several.");
-    module.def("deal_rows", &deal_rows, "leaves"_a, "slots"_a, "count"_a,
-               "The rows in order of their leaf's slot, and where each slot's start.");
+    module.def("deal_rows", &deal_rows, "target"_a.noconvert(), "weights"_a.none(), "leaves"_a,
+               "slots"_a, "count"_a, "Rows, starts, targets and weights, in order of slot.");
     module.def("merge_groups", &merge_groups, "a"_a, "b"_a, "by_value"_a);
 });
 

@@ -92,12 +92,10 @@ class Shard:
         self,
         brief: Brief,
         values: Annotated[NDArray, dict(shape=(None, None), device="cpu", writable=False)],
-        target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
-        | Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
-        weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
-        | None,
         rows: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
         starts: Annotated[NDArray[numpy.uint32], dict(order="C", device="cpu", writable=False)],
+        y: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
+        weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
     ) -> None: ...
     def statistics(self, slot: int) -> NDArray[numpy.float64]: ...
     def bin_totals(
@@ -131,11 +129,17 @@ def code_rows(
     """
 
 def deal_rows(
+    target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
+    | Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
+    weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)]
+    | None,
     leaves: Annotated[NDArray[numpy.int64], dict(order="C", device="cpu", writable=False)],
     slots: Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
     count: int,
-) -> tuple[NDArray[numpy.uint32], NDArray[numpy.uint32]]:
-    """The rows in order of their leaf's slot, and where each slot's start."""
+) -> tuple[
+    NDArray[numpy.uint32], NDArray[numpy.uint32], NDArray[numpy.float64], NDArray[numpy.float64]
+]:
+    """Rows, starts, targets and weights, in order of slot."""
 
 def merge_groups(
     a: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],

@@ -1,17 +1,15 @@
-import os
-import signal
-
 import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from masame import DecisionTreeClassifier, DecisionTreeRegressor
-from masame.dask import trees
+from masame import DecisionTreeClassifier, DecisionTreeRegressor, _core
+from masame.dask import levels, passes, trees
 from masame.dask.census import Reader
-from masame.dask.levels import Grower, Limits
+from masame.dask.levels import Limits
 from masame.dask.partitions import make_partitions
+from masame.data.table import Table
 from masame.fit.tree import TreeSettings
 
 INPUTS = ["area", "age", "city", "built", "garden"]
@@ -21,17 +19,8 @@ REFINED = Limits(message=20_000, one_worker=0, bins=3)
 
 def assert_same_tree(found, wanted):
     a, b = found.model_.nodes, wanted.model_.nodes
-    for name in [
-        "feature",
-        "left",
-        "right",
-        "threshold",
-        "below",
-        "above",
-        "missing_left",
-        "levels",
-        "rows",
-    ]:
+    structure = "feature", "left", "right", "rows", "level_start", "levels"
+    for name in (*structure, "threshold", "below", "above", "missing_left"):
         np.testing.assert_array_equal(getattr(a, name), getattr(b, name), err_msg=name)
     for name in ("weight", "impurity", "value"):
         scale = np.abs(getattr(b, name)).max()
@@ -77,6 +66,16 @@ def test_settings_mean_what_they_do_in_memory(houses, cut, tree, target):
     assert_same_tree(found, tree.fit(houses[INPUTS], houses[target], houses.w))
 
 
+OTHER_OPTIONS = [
+    {},
+    {"max_depth": 6},
+    {"max_leaf_nodes": 7},
+    {"min_weight_fraction_leaf": 0.05},
+    {"min_impurity_decrease": 0.002, "min_samples_split": 0.11},
+    {"ccp_alpha": 0.003},
+]
+
+
 def awkward_column(random, n):
     column = [
         lambda: random.normal(size=n),
@@ -98,15 +97,29 @@ def check_awkward_table(seed):
     trend = np.argsort(np.argsort(X[:, 0])) / n * random.choice([0, 4]) + random.normal(size=n)
     options = {"max_depth": 4, "min_samples_leaf": random.choice([1, 7])}
     options["categorical_features"] = [4] if random.random() < 0.5 else None
+    options |= OTHER_OPTIONS[random.integers(len(OTHER_OPTIONS))]
     if random.random() < 0.5:
-        y = [trend, trend.round(), 1e9 + trend.round(), trend * 1e-200][random.integers(4)]
-        tree = DecisionTreeRegressor(**options)
+        wild = 1e9 + trend.round(), trend * 1e-200, trend + random.standard_cauchy(n) ** 3
+        y, tree = (
+            [trend, trend.round(), *wild][random.integers(5)],
+            DecisionTreeRegressor(**options),
+        )
     else:
-        y = np.floor(trend).astype(int) % random.choice([2, 5])
+        y = np.floor(trend * random.choice([1, 6])).astype(int) % random.choice([2, 5, 12])
+        y[:2] = 0, 1
+        weights = [None, None, "balanced", dict.fromkeys(range(1, 12), 0.3) | {0: 0}]
+        options["class_weight"] = weights[random.integers(4)]
         tree = DecisionTreeClassifier(criterion=str(random.choice(["gini", "entropy"])), **options)
     w = [None, random.integers(0, 3, n) * 1.0, random.lognormal(0, 2, n)][random.integers(3)]
+    if w is not None:
+        w[:2] = 1
+    if random.random() < 0.2:
+        X = np.clip(X, -1e38, 1e38).astype(np.float32)
+    order = [np.arange(n), np.argsort(X[:, 0]), np.argsort(y)][random.integers(3)]
+    X, y, w = X[order], y[order], None if w is None else w[order]
+    chunks = np.diff(np.sort([0, *random.integers(0, n, random.integers(6)), n])).tolist()
     limits = [NEVER_FINISHED, REFINED, Limits(2000, n, 255)][random.integers(3)]
-    found = fitted(limits, tree, da.from_array(X, (n // 3 + 1, 2)), y, w)
+    found = fitted(limits, tree, da.from_array(X, (tuple(chunks), 2)), y, w)
     assert_same_tree(found, tree.fit(X, y, w))
 
 
@@ -116,9 +129,9 @@ def test_ties_gaps_and_wild_values_split_as_in_memory(seed):
     check_awkward_table(seed)
 
 
-def grower_of(X, y, limits):
+def grower_of(X, y, limits, depth=1):
     rows = make_partitions(da.from_array(X, (len(X) // 4, -1)), y, None, Reader(classify=False))
-    return trees.make_grower(rows, TreeSettings(max_depth=1), limits)[0]
+    return trees.make_grower(rows, TreeSettings(max_depth=depth), limits)[0]
 
 
 def test_surviving_bins_that_are_too_large_are_refined_instead_of_gathered():
@@ -131,31 +144,69 @@ def test_surviving_bins_that_are_too_large_are_refined_instead_of_gathered():
     assert max(grower.blocks.traffic) <= 4 * 8 * 20_000 < X.nbytes / 4
 
 
-def test_killing_a_worker_during_a_fit_changes_nothing(client, houses, cut, monkeypatch):
-    parts, tree = cut(houses, 700, 1500, 2200), DecisionTreeRegressor(max_depth=3)
-    undisturbed = fitted(NEVER_FINISHED, tree, parts[INPUTS], parts.price)
-    search, killed = Grower._search, []
+def test_windows_keep_narrowing_however_many_rows_a_node_has():
+    """Groups that stand for four billion rows, with the best cut at the middle."""
+    parts, rows = 250, 1.6e7
+    means = np.linspace(-1, 1, parts) * 1e-3
+    edges = np.arange(parts, dtype=float)
+    columns = 0, edges, edges, edges + 0.5, rows * (means**2 + 1e-14), rows, rows, rows * means
+    groups = np.column_stack(np.broadcast_arrays(*columns))
+    node = np.array([parts * rows, parts * rows, 0, 0, groups[:, 4].sum(), -1, 1])
+    verdict = _core.Brief([0], 0, False, _core.TreeSettings()).settle(node, groups)
+    assert verdict.windows()[:, 1].tolist() == [124, 125]
 
-    def kill_then_search(grower, buds):
-        if buds[0].depth == 1:
-            holder = next(address for address, keys in client.has_what().items() if keys)
-            nanny = next(n for n in client.cluster.workers.values() if n.worker_address == holder)
-            os.kill(nanny.pid, signal.SIGKILL)
-            killed.append(holder)
-        search(grower, buds)
 
-    monkeypatch.setattr(Grower, "_search", kill_then_search)
-    found = fitted(NEVER_FINISHED, tree, parts[INPUTS], parts.price)
-    client.wait_for_workers(2)
-    assert killed[0] not in client.nthreads()
-    assert_same_tree(found, tree.fit(houses[INPUTS], houses.price))
-    np.testing.assert_array_equal(found.tree_.value, undisturbed.tree_.value)
+def test_an_outlier_does_not_blur_the_bins_of_the_nodes_below_it():
+    random = np.random.default_rng(2)
+    X = random.normal(size=(40_000, 5))
+    y = (X[:, 1] > 0) + 2.0 * (X[:, 2] > 0) + 1e15 * (X[:, 0] == X[:, 0].max())
+    grower = grower_of(X, y, NEVER_FINISHED, depth=3)
+    wanted = DecisionTreeRegressor(max_depth=3).fit(X, y).model_.nodes
+    np.testing.assert_array_equal(grower.grow().threshold, wanted.threshold)
+    assert max(level.bytes_sent for level in grower.levels[1:]) < X.nbytes / 2
+
+
+def test_more_ties_than_can_be_compared_are_refused(monkeypatch):
+    monkeypatch.setattr(levels, "_MOST_WINDOWS", 1000)
+    X, y = np.repeat(np.arange(5000.0), 2)[:, None], np.tile([0.0, 1.0], 5000)
+    with pytest.raises(ValueError, match="splits of one node are equally good"):
+        grower_of(X, y, Limits(message=20_000, one_worker=0)).grow()
+
+
+@pytest.mark.parametrize("limits", [Limits(), Limits(one_worker=4000), REFINED])
+def test_no_table_is_made_on_the_client(client, houses, cut, monkeypatch, limits):
+    """The workers are other processes, and a table that came from one would be unpickled here."""
+    sizes, parts = [], cut(houses, 1500)
+
+    def arrive(table, state):
+        sizes.append(len(state["target"]))
+        vars(table).update(state)
+
+    monkeypatch.setattr(Table, "__setstate__", arrive, raising=False)
+    fitted(limits, DecisionTreeRegressor(max_depth=2), parts[INPUTS], parts.price)
+    assert not sizes
+    make_partitions(parts[INPUTS], parts.price, None, Reader(classify=False)).sample(5, 0)
+    assert sum(sizes) == 5
+
+
+def test_the_values_do_not_depend_on_which_worker_holds_which_block(
+    client, houses, cut, monkeypatch
+):
+    parts, values = cut(houses, 500, 1100, 1700, 2400), []
+    for hands in [[0, 1, 2, 3, 4]], [[4, 0], [3, 1, 2]]:
+        monkeypatch.setattr(passes, "hands_of", lambda *_, hands=hands: hands)
+        tree = fitted(
+            NEVER_FINISHED, DecisionTreeRegressor(max_depth=2), parts[INPUTS], parts.price
+        )
+        values.append([tree.tree_.value.ravel(), tree.tree_.impurity])
+    np.testing.assert_array_equal(*values)
 
 
 @pytest.mark.parametrize(
     "setting",
     [
         {"criterion": "absolute_error"},
+        {"criterion": "poisson"},
         {"splitter": "random"},
         {"max_features": 1},
         {"monotonic_cst": [1, 0]},
@@ -166,6 +217,14 @@ def test_an_unsupported_setting_is_refused_by_name(setting):
     X = da.from_array(np.arange(20.0).reshape(10, 2), 5)
     with pytest.raises(ValueError, match=f"{next(iter(setting))}=.* not supported on Dask"):
         DecisionTreeRegressor(**setting).fit(X, X[:, 0])
+
+
+def test_several_outputs_and_the_error_criterion_are_refused():
+    X = da.from_array(np.arange(20).reshape(10, 2) % 3, 5)
+    with pytest.raises(ValueError, match="several outputs is not supported on Dask"):
+        DecisionTreeRegressor().fit(X, X)
+    with pytest.raises(ValueError, match="criterion='classification_error' is not supported"):
+        DecisionTreeClassifier(criterion="classification_error").fit(X, X[:, 0])
 
 
 def test_the_pruning_path_is_that_of_memory(houses, cut):

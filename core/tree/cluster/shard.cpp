@@ -174,52 +174,57 @@ std::vector<double> class_statistics(const Sample& sample, std::size_t classes) 
 
 }  // namespace
 
-Deal::Deal(std::span<const std::int64_t> leaves, std::span<const std::int32_t> slots,
-           std::size_t count)
-    : rows(leaves.size()), starts(count + 2, 0) {
+Deal::Deal(const Problem& problem, std::span<const std::int64_t> leaves,
+           std::span<const std::int32_t> slots, std::size_t count)
+    : sample(leaves.size(), 1, problem.weights), starts(count + 2, 0) {
     for (const std::int64_t leaf : leaves) ++starts[slots[leaf] + 1];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
     Buffer<Index> next = starts;
-    for (Index i = 0; i < leaves.size(); ++i) rows[next[slots[leaves[i]]]++] = i;
+    for (Index i = 0; i < leaves.size(); ++i) {
+        const Index place = next[slots[leaves[i]]]++;
+        sample.row[place] = i;
+        sample.y[place] = problem.labels ? problem.labels[i] : problem.numbers[i];
+        if (problem.weights) sample.weight[place] = problem.weights[i];
+    }
 }
 
-Sample Shard::sample_of(Listed rows) const {
-    Sample sample(rows.size(), 1, problem_.weights);
-    Problem own = problem_;
-    own.rows = rows;
-    sample.copy_from(own, 0, rows.size());
-    return sample;
+Sample DealView::sample(Consecutive places) const {
+    Sample own(places.size(), 1, weights);
+    std::copy_n(rows + places.begin, own.size(), own.row.data());
+    std::copy_n(y + places.begin, own.size(), own.y.data());
+    if (weights) std::copy_n(weights + places.begin, own.size(), own.weight.data());
+    return own;
 }
 
 std::vector<double> Shard::statistics(std::size_t slot) const {
-    const Sample sample = sample_of(rows_of(slot));
+    const Sample sample = deal_.sample(deal_.places(slot));
     return brief_.classes() ? class_statistics(sample, brief_.classes()) : number_statistics(sample);
 }
 
 Histogram Shard::histogram(std::size_t slot, const std::uint8_t* bins, std::size_t columns,
                            double center, const Crew& crew) const {
-    const Listed rows = rows_of(slot);
+    const Consecutive rows = deal_.places(slot);
     Codes codes(std::vector<Binner>(columns), std::min(rows.size(), kTileRows));
     const auto tile_from = [&](std::size_t first) {
-        const Listed tile = rows.subspan(first, std::min(kTileRows, rows.size() - first));
+        const Sample tile = deal_.sample({first, std::min(first + kTileRows, rows.end)});
         for (std::size_t i = 0, stride = codes.stride; i < tile.size(); ++i) {
-            __builtin_prefetch(bins + tile[std::min(i + 16, tile.size() - 1)] * stride);
-            std::memcpy(codes.row(i), bins + tile[i] * stride, stride);
+            __builtin_prefetch(bins + tile.row[std::min(i + 16, tile.size() - 1)] * stride);
+            std::memcpy(codes.row(i), bins + tile.row[i] * stride, stride);
         }
         Histogram part(columns, int(brief_.classes()));
         part.center = center;
-        part.fill(codes, sample_of(tile), {0, tile.size()}, crew);
+        part.fill(codes, tile, {0, tile.size()}, crew);
         return part;
     };
-    Histogram whole = tile_from(0);
-    for (std::size_t first = kTileRows; first < rows.size(); first += kTileRows)
+    Histogram whole = tile_from(rows.begin);
+    for (std::size_t first = rows.begin + kTileRows; first < rows.end; first += kTileRows)
         std::ranges::transform(whole.totals, tile_from(first).totals, whole.totals.begin(), std::plus{});
     return whole;
 }
 
 Groups Shard::groups(std::size_t slot, Statistics node, std::span<const Window> windows,
                      Opening opening) const {
-    const Sample sample = sample_of(rows_of(slot));
+    const Sample sample = deal_.sample(deal_.places(slot));
     const auto group = [&](const auto& criterion, const auto& x) {
         Grouper grouper(criterion, x, sample);
         for (std::size_t j = 0; j < x.columns; ++j) {

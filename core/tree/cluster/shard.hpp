@@ -7,19 +7,28 @@
 
 namespace masame::tree {
 
-// A partition's rows in order of slot, where each slot's start, and then the rows that have none.
+// A partition's rows in order of slot, with those that have none last, and where each slot's start.
 struct Deal {
-    Buffer<Index> rows, starts;
+    Sample sample;
+    Buffer<Index> starts;
 
-    // From each row's leaf, and each leaf's slot, which is `count` if it has none.
-    Deal(std::span<const std::int64_t> leaves, std::span<const std::int32_t> slots, std::size_t count);
+    // From the target and weights, each row's leaf, and each leaf's slot or else `count`.
+    Deal(const Problem& problem, std::span<const std::int64_t> leaves,
+         std::span<const std::int32_t> slots, std::size_t count);
+};
+
+// A deal's arrays, wherever they are kept. `weights` may be null.
+struct DealView {
+    const Index *rows, *starts;
+    const double *y, *weights;
+
+    Consecutive places(std::size_t slot) const { return {starts[slot], starts[slot + 1]}; }
+    Sample sample(Consecutive places) const;
 };
 
 class Shard {
 public:
-    // `problem` has the partition's target and weights. The spans are a `Deal`'s.
-    Shard(const Brief& brief, const AnyDense& x, Problem problem, Listed rows, Listed starts)
-        : brief_(brief), x_(x), problem_(std::move(problem)), rows_(rows), starts_(starts) {}
+    Shard(const Brief& brief, const AnyDense& x, DealView deal) : brief_(brief), x_(x), deal_(deal) {}
 
     std::vector<double> statistics(std::size_t slot) const;
 
@@ -32,15 +41,9 @@ public:
                   Opening opening) const;
 
 private:
-    Listed rows_of(std::size_t slot) const {
-        return rows_.subspan(starts_[slot], starts_[slot + 1] - starts_[slot]);
-    }
-    Sample sample_of(Listed rows) const;
-
     const Brief brief_;
     const AnyDense x_;
-    const Problem problem_;
-    const Listed rows_, starts_;
+    const DealView deal_;
 };
 
 }  // namespace masame::tree

@@ -1,17 +1,23 @@
 """Which cluster does the work, and how much it can hold."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+import dask
 from dask.base import get_scheduler
-from distributed import Client, LocalCluster
+from dask.delayed import Delayed
+from dask.sizeof import sizeof
+from distributed import Client, LocalCluster, futures_of
 
 from masame.data.notes import quoted
 
-# Dask starts to spill at 60% of a worker's limit, and a tree holds a second view of its rows.
+# Dask starts to spill at 60% of a worker's limit, and the rows are there twice while converted.
 _SHARE_TO_HOLD = 0.25
+# Reading rows takes several copies of them, and several tasks' results wait to be merged.
+_SHARE_FOR_A_TASK = 1 / 32
 _ASSUMED_WORKER_BYTES = 2 << 30
+_FEWEST_PROBES = 2
 
 
 @contextmanager
@@ -54,7 +60,53 @@ def current_client() -> Client | None:
 
 def room_to_hold() -> int:
     """The bytes of rows that the workers can keep between passes. The client keeps none."""
+    return int(_SHARE_TO_HOLD * sum(memory for memory, _ in _workers()))
+
+
+def cells_for_a_task(most: int) -> int:
+    """`most` numbers of 8 bytes, or fewer where some worker has little memory for each thread."""
+    shares = (memory * _SHARE_FOR_A_TASK / threads / 8 for memory, threads in _workers())
+    return int(min([most, *shares]))
+
+
+def _workers() -> list[tuple[int, int]]:
+    """The bytes of memory and the threads of each."""
     if (client := current_client()) is None:
-        return 0
+        return []
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    return int(_SHARE_TO_HOLD * sum(w["memory_limit"] or _ASSUMED_WORKER_BYTES for w in workers))
+    return [(w["memory_limit"] or _ASSUMED_WORKER_BYTES, w["nthreads"]) for w in workers]
+
+
+def read_once(pieces: Sequence[Delayed]) -> Sequence[Delayed]:
+    """The pieces, kept on the workers if a few from all over the table suggest that they fit."""
+    if current_client() is None:
+        return pieces
+    step = -(-len(pieces) // max(len(threads_at_work()), _FEWEST_PROBES))
+    probes = dask.persist(*pieces[::step])
+    if len(pieces) * max(dask.compute(*map(dask.delayed(sizeof), probes))) > room_to_hold():
+        return pieces
+    return dask.persist(*(own if k % step else probes[k // step] for k, own in enumerate(pieces)))
+
+
+def threads_at_work() -> list[str]:
+    """The address of each thread's worker."""
+    threads = client.nthreads() if (client := current_client()) else {}
+    return sorted(address for address, count in threads.items() for _ in range(count))
+
+
+def hands_of(held: Sequence[Delayed], threads: Sequence[str]) -> list[list[int]]:
+    """An equal share of the blocks' numbers for each thread, from its own worker where possible."""
+    client = current_client()
+    assert client is not None
+    holders = client.who_has(futures_of(held))
+    hands: list[list[int]] = [[] for _ in threads] or [[]]
+    strays: list[int] = []
+    share = -(-len(held) // len(hands))
+    for number, block in enumerate(held):
+        near = holders.get(block.key, ())
+        own = [hand for hand, worker in zip(hands, threads, strict=False) if worker in near]
+        hand = min(own, key=len, default=None)
+        (hand if hand is not None and len(hand) < share else strays).append(number)
+    for number in strays:
+        min(hands, key=len).append(number)
+    return [hand for hand in hands if hand]

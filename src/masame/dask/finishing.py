@@ -32,7 +32,7 @@ def grow_apart(
 
 
 def _deal(route: Route, edges: list[int], table: Table) -> list[list[Table]]:
-    rows, starts = route.deal(table)
+    rows, starts, *_ = route.deal(table)
     tables = [table.take(rows[begin:end]) for begin, end in pairwise(starts[:-1])]
     return [tables[begin:end] for begin, end in pairwise(edges)]
 

@@ -9,7 +9,7 @@ import numpy as np
 from masame import _core
 from masame.dask.buds import Bud, best_first, depth_first, nodes_of
 from masame.dask.census import changed_between_passes
-from masame.dask.connecting import room_to_hold
+from masame.dask.connecting import cells_for_a_task, room_to_hold
 from masame.dask.finishing import grow_apart
 from masame.dask.graphs import batches
 from masame.dask.passes import Passes
@@ -21,15 +21,21 @@ from masame.model.nodes import Nodes
 _FEWEST_PARTS, _MOST_PARTS = 4, 253
 _MOST_WINDOWS = 1 << 20
 _FEWEST_BUNDLES_A_PASS = 4
+_CELLS_MOVED_IN_A_WAIT = 1 << 23
 
 
 @dataclass(frozen=True)
 class Limits:
     """In numbers of 8 bytes. They decide the passes and the memory, and never the splits."""
 
-    message: int = 3 << 20  # what one block sends in one pass
+    message: int = 3 << 20  # what one task sends in one pass
     one_worker: int = 1 << 22  # the rows of a node that is finished on one worker
     bins: int = 255
+
+    def within_memory(self) -> "Limits":
+        return Limits(
+            cells_for_a_task(2 * self.message) // 2, cells_for_a_task(self.one_worker), self.bins
+        )
 
 
 class Level(NamedTuple):
@@ -68,14 +74,20 @@ class Grower:
         self.levels.append(Level(len(buds), len(sent), sum(sent)))
 
     def _is_small(self, bud: Bud) -> bool:
-        """Whether its rows fit one worker, and weigh less than the histograms below it."""
+        """Whether its rows fit one worker, and cost less to move than the levels below it.
+
+        A level costs its histograms, and the wait for its passes, which a small table feels most.
+        """
         if bud.depth and self.rules.settings.max_leaf_nodes:
             return False
         if not self.rules.may_split(bud.depth, bud.rows):
             return False
-        searches = 2 ** min(self.core.max_depth - bud.depth, 32) - 1
-        entries = searches * len(self.blocks.blocks) * HISTOGRAM_ENTRIES
-        return self._cells(bud) <= self.limits.one_worker and bud.rows <= entries
+        levels = min(self.core.max_depth - bud.depth, 32)
+        entries = (2**levels - 1) * len(self.blocks.blocks) * HISTOGRAM_ENTRIES
+        is_cheaper = (
+            bud.rows <= entries or self._cells(self.root) <= levels * _CELLS_MOVED_IN_A_WAIT
+        )
+        return is_cheaper and self._cells(bud) <= self.limits.one_worker
 
     def _cells(self, bud: Bud) -> int:
         return bud.rows * (len(self.rules.schema.columns) + 2)
@@ -114,6 +126,8 @@ class Grower:
         wanted = {bud: int(v.rows_to_sort) if v else 0 for bud, v in verdicts.items()}
         room = self.limits.message // stride
         share = room if sum(wanted.values()) <= room else room // len(verdicts)
+        # A pass over held rows is so cheap that small messages are worth more than fine parts.
+        thrift = 4 if self.passes.is_held else 1
         looks, sizes = {}, []
         for bud, verdict in verdicts.items():
             windows: Floats = verdict.windows() if verdict else np.empty((0, 3))
@@ -124,7 +138,7 @@ class Grower:
                 )
             parts = 0
             if wanted[bud] > max(share, _FEWEST_PARTS * len(windows)):
-                parts = min(max(share // 4 // len(windows), _FEWEST_PARTS), _MOST_PARTS)
+                parts = min(max(share // thrift // len(windows), _FEWEST_PARTS), _MOST_PARTS)
             assert bud.statistics is not None
             looks[bud] = Look(bud.statistics, windows, parts, rounds % 3 == 2)
             present = sum(min(count, bud.rows) for count in levels)

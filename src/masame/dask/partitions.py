@@ -18,7 +18,7 @@ from masame.dask.census import (
     merge_censuses,
     take_census,
 )
-from masame.dask.connecting import room_to_hold
+from masame.dask.connecting import cells_for_a_task, read_once, room_to_hold
 from masame.dask.graphs import merged, opaque
 from masame.dask.pieces import Piece, measured, with_pieces
 from masame.data.cells import Floats
@@ -61,10 +61,11 @@ class Partitions:
     def is_held(self) -> bool:
         return not self.steps
 
-    def reduce(
-        self, measure: Callable[..., T], merge: Callable[[T, T], T], *each: Sequence[Any]
-    ) -> T:
-        parts = self.map(partial(_weighed, measure), *each)
+    def reduce(self, measure: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
+        return self.total(self.then(measure).map(weighed), merge)
+
+    def total(self, parts: Sequence[Delayed], merge: Callable[[T, T], T]) -> T:
+        """One pass, of tasks that return what `weighed` does."""
         total, sent = merged(parts, partial(_merge_weighed, merge)).compute()
         self.traffic.append(sent)
         return total
@@ -95,6 +96,7 @@ def make_partitions(X: Any, y: Any, sample_weight: Any, reader: Reader) -> Parti
 
 
 def partitions_of(pieces: Sequence[Delayed], reader: Reader) -> Partitions:
+    pieces = read_once(pieces)
     census = measured(pieces, partial(take_census, reader), merge_censuses)
     if not isinstance(census, Census):
         raise ValueError("The table is empty: none of its partitions has a row.")
@@ -132,7 +134,7 @@ def _size_of_table(table: Table) -> int:
 
 
 def _runs(present: Sequence[int], columns: int) -> list[list[int]]:
-    most = min(_BLOCK_CELLS / columns, sum(present) / _FEWEST_BLOCKS)
+    most = min(cells_for_a_task(_BLOCK_CELLS) / columns, sum(present) / _FEWEST_BLOCKS)
     runs: list[list[int]] = []
     rows = 0
     for number in np.flatnonzero(present).tolist():
@@ -168,8 +170,7 @@ def _itself(block: T) -> T:
     return block
 
 
-def _weighed(measure: Callable[..., T], *arguments: Any) -> tuple[T, int]:
-    result = measure(*arguments)
+def weighed(result: T) -> tuple[T, int]:
     return result, sizeof(result)
 
 

@@ -69,7 +69,9 @@ class Screener:
             totals = self._passes.totals(
                 [slots[bud] for bud in buds], {slots[bud]: c for bud, c in centers.items()}
             )
-            impure = [self._describe(*both) for both in zip(buds, totals.statistics, strict=True)]
+            impure = [
+                self._describe(*both) for both in zip(buds, totals.statistics[1], strict=True)
+            ]
             made = {
                 bud: self._brief.histogram(own, centers[bud], bud.rows)
                 for bud, own in zip(centers, totals.histograms, strict=True)

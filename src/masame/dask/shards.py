@@ -78,13 +78,13 @@ class Deal(NamedTuple):
 
     rows: NDArray[np.uint32]
     starts: NDArray[np.uint32]
+    y: Floats
+    weights: Floats  # empty if the rows have none
 
     def shard(self, rules: Rules, table: Table) -> _core.Shard:
         if len(self.rows) != table.n_rows:
             raise changed_between_passes()
-        weights = None if table.weights is None else np.ascontiguousarray(table.weights)
-        target = np.ascontiguousarray(table.target)
-        return _core.Shard(rules.brief(), table.values, target, weights, *self)
+        return _core.Shard(rules.brief(), table.values, *self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +98,19 @@ class Route:
     def deal(self, table: Table) -> Deal:
         is_category = np.array(table.schema.level_counts) > 0
         predictor = _core.Predictor(self.nodes, Terms.constant(self.nodes.value), is_category)
-        return Deal(*_core.deal_rows(predictor.leaves(table.values, 1), self.slots, self.count))
+        leaves, target = predictor.leaves(table.values, 1), np.ascontiguousarray(table.target)
+        return Deal(*_core.deal_rows(target, table.weights, leaves, self.slots, self.count))
 
 
 class Totals(NamedTuple):
-    """A row of statistics for each node (core/tree/cluster/brief.hpp), and some histograms."""
+    """A row of statistics for each node (core/tree/cluster/brief.hpp), and some histograms.
 
-    statistics: Floats
+    The statistics become the tree's values, so their rounding must not depend on which worker held
+    which block. They merge along one binary tree of the blocks, and are keyed by their place in it.
+    Histograms only feed bounds, which allow for any order.
+    """
+
+    statistics: dict[int, Floats]
     histograms: Floats
     only_values: Floats
 
@@ -113,13 +119,14 @@ def total_up(
     rules: Rules,
     slots: Sequence[int],
     centers: dict[int, float],
+    place: int,
     table: Table,
     deal: Deal,
     bins: Bins | None = None,
 ) -> Totals:
     """The statistics of `slots`, and with bins a histogram for each slot that has a centre."""
     shard = deal.shard(rules, table)
-    statistics = np.array([shard.statistics(slot) for slot in slots])
+    statistics = {place: np.array([shard.statistics(slot) for slot in slots])}
     if bins is None:
         return Totals(statistics, np.empty(0), np.empty(0))
     if len(bins.codes) != table.n_rows:
@@ -133,8 +140,14 @@ def total_up(
 
 def merge_totals(has_classes: bool, a: Totals, b: Totals) -> Totals:
     merge = _merge_classes if has_classes else _merge_moments
+    statistics = dict(a.statistics)
+    for place, own in b.statistics.items():
+        while (other := statistics.pop(place ^ 1, None)) is not None:
+            own = merge(other, own) if place % 2 else merge(own, other)
+            place //= 2
+        statistics[place] = own
     return Totals(
-        merge(a.statistics, b.statistics),
+        statistics,
         a.histograms + b.histograms,
         np.maximum(a.only_values, b.only_values),  # They agree, or else one is NaN.
     )
@@ -159,7 +172,7 @@ def _size_of_groups(groups: Groups) -> int:
     return sum(own.nbytes for own in groups)
 
 
-def group_rows(rules: Rules, looks: dict[int, Look], table: Table, deal: Deal) -> Groups:
+def group_rows(rules: Rules, looks: dict[int, Look], _: int, table: Table, deal: Deal) -> Groups:
     shard = deal.shard(rules, table)
     return Groups(shard.groups(slot, *look) for slot, look in looks.items())
 

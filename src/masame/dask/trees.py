@@ -73,8 +73,8 @@ def make_grower(rows: Partitions, settings: TreeSettings, limits: Limits) -> tup
         math.ldexp(weight, -units.weight),
         weighted,
     )
-    passes = Passes(blocks, rules, binners, keep=rows.is_held)
-    return Grower(passes, Bud(sum(blocks.sizes), 0, center), limits), units
+    passes = Passes(blocks, rules, binners, is_held=rows.is_held)
+    return Grower(passes, Bud(sum(blocks.sizes), 0, center), limits.within_memory()), units
 
 
 def check_supported(settings: TreeSettings, schema: Schema) -> None:
