@@ -104,7 +104,7 @@ void bind_results(nb::module_& module) {
         .def_ro("members", &Term::members);
     nb::class_<Leaf>(module, "Leaf", "An equation fitted to some rows of a sample.")
         .def_ro("terms", &Leaf::terms)
-        .def_prop_ro("n_terms", [](const Leaf& leaf) { return leaf.terms.size(); })
+        .def_ro("length", &Leaf::length)
         .def_ro("weight", &Leaf::weight)
         .def_ro("loss", &Leaf::loss)
         .def_ro("penalty", &Leaf::penalty)
@@ -120,13 +120,17 @@ void bind_results(nb::module_& module) {
         .def_ro("threshold", &Split::threshold)
         .def_ro("gaps_left", &Split::gaps_left)
         .def_ro("left_bins", &Split::left_bins)
-        .def_ro("search", &Split::search);
+        .def_ro("search", &Split::search)
+        .def("midway", &Split::midway, "left"_a, "right"_a);
 }
 
 const Bindings bindings([](nb::module_& module) {
     nb::class_<Recipe>(module, "LeafRecipe", "The limits and penalties of a leaf's fit.")
-        .def(nb::init<size_t, size_t, double, double, size_t, double>(), "max_columns"_a,
-             "max_hinges"_a, "ridge"_a, "toll"_a, "min_rows"_a, "min_weight"_a)
+        .def(nb::init<size_t, size_t, double, double, double, size_t, double, double>(), "max_columns"_a,
+             "max_hinges"_a, "ridge"_a, "toll"_a, "split_toll"_a, "min_rows"_a, "min_weight"_a, "line_share"_a)
+        .def("in_tree", [](Recipe recipe, double loss) { return recipe.tree_loss = loss, recipe; }, "loss"_a)
+        .def("price", &Recipe::price, "own_loss"_a)
+        .def_ro("split_toll", &Recipe::split_toll)
         .def_ro("min_rows", &Recipe::min_rows);
     module.def("leaf_sums", &leaf_sums, "values"_a, "equation"_a, "target"_a, "weights"_a, "classify"_a,
                "equations"_a, "with_hessians"_a, "threads"_a,
@@ -134,12 +138,13 @@ const Bindings bindings([](nb::module_& module) {
     bind_results(module);
     nb::class_<Sample>(module, "LeafSample", "The rows that a linear tree is grown on, in bins.")
         .def("__init__", [](Sample* self, const DenseIn& values, const In<std::int32_t>& level_counts,
-                            const In<double>& target, const In<double>& weights, size_t classes, int threads) {
+                            const In<std::int32_t>& pooled, const In<double>& target, const In<double>& weights,
+                            size_t classes, int threads) {
             const auto dense = std::get<Dense<double>>(dense_of(values));
             with_team(threads, [&](Team& team) {
-                new (self) Sample(dense, span_of(level_counts), span_of(target), span_of(weights), classes, team);
+                new (self) Sample(dense, span_of(level_counts), span_of(pooled), span_of(target), span_of(weights), classes, team);
             });
-        }, "values"_a, "level_counts"_a, "target"_a, "weights"_a, "classes"_a, "threads"_a)
+        }, "values"_a, "level_counts"_a, "pooled"_a, "target"_a, "weights"_a, "classes"_a, "threads"_a)
         .def("fill", [](const Sample& sample, size_t column) { return sample.columns.at(column).fill; }, "column"_a)
         .def("fit", &fit_leaves, "jobs"_a, "threads"_a, "A leaf for each (rows, recipe, parent, start, rounds).")
         .def("shortlist", &shortlist, "jobs"_a, "threads"_a, "Splits for each (leaf, recipe, columns to scan).")

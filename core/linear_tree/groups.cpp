@@ -9,7 +9,7 @@
 namespace masame::linear_tree {
 namespace {
 
-constexpr size_t MAX_GROUPS = 10;
+constexpr size_t MAX_GROUPS = 10, MOST_RARE_LEVELS = 8;
 
 using Group = std::vector<size_t>;
 
@@ -82,8 +82,56 @@ Cut best_cut(Group& group, const Levels& levels, const Evidence& evidence) {
     best.search = 0.4 * mean_freedom * double(group.size() - 2);
     best.at = size_t(std::max_element(gains.begin() + 1, gains.end()) - gains.begin());
     best.gain = gains[best.at] / evidence.noise - best.search -
-                evidence.recipe.toll * mean_freedom * double(levels.effect.columns);
+                evidence.recipe.toll * mean_freedom * double(levels.effect.columns) - evidence.price;
     return best;
+}
+
+double level_length(const Column& column, size_t bin) {
+    return LEVEL_LENGTH * double(bin == column.gap_bin() ? column.pooled + 1 : 1);
+}
+
+// The reference comes first, and goes unwritten. It is the heaviest group, unless another has so
+// many rare levels that it could not be written.
+void put_reference_first(std::vector<Group>& groups, const Levels& levels, const Column& column) {
+    std::ranges::stable_sort(groups, std::greater{}, [&](const Group& group) {
+        double weight = 0;
+        for (const size_t b : group)
+            weight += b == column.gap_bin() && column.pooled > MOST_RARE_LEVELS ? INF : levels.weight[b];
+        return weight;
+    });
+}
+
+std::vector<double> mean_effect(const Group& group, const Levels& levels) {
+    std::vector<double> mean(levels.effect.columns);
+    for (size_t e = 0; e < mean.size(); ++e) {
+        double total = 0;
+        for (const size_t b : group) {
+            total += levels.precision[b][e];
+            mean[e] += levels.precision[b][e] * levels.effect[b][e];
+        }
+        mean[e] /= total;
+    }
+    return mean;
+}
+
+// A level joins the reference unless its own rows gain enough from its group to pay for its name.
+void drop_idle_levels(std::vector<Group>& groups, const Levels& levels, const Column& column,
+                      const Evidence& evidence) {
+    const std::vector<double> reference = mean_effect(groups[0], levels);
+    for (size_t k = 1; k < groups.size(); ++k) {
+        const std::vector<double> own = mean_effect(groups[k], levels);
+        const auto pays = [&](size_t b) {
+            double gain = 0;
+            for (size_t e = 0; e < own.size(); ++e)
+                gain += (levels.precision[b][e] - levels.ridge) * (own[e] - reference[e]) *
+                        (2 * levels.effect[b][e] - own[e] - reference[e]);
+            return gain / evidence.noise > level_length(column, b) * (evidence.price + evidence.recipe.toll / 2);
+        };
+        const auto idle = std::ranges::stable_partition(groups[k], pays);
+        groups[0].insert(groups[0].end(), idle.begin(), idle.end());
+        groups[k].erase(idle.begin(), idle.end());
+    }
+    std::erase_if(groups, [](const Group& group) { return group.empty(); });
 }
 
 }  // namespace
@@ -108,16 +156,18 @@ Proposal propose_groups(const Evidence& evidence, size_t index) {
         cuts[k] = best_cut(groups[k], levels, evidence);
         cuts.push_back(best_cut(groups.back(), levels, evidence));
     }
-    std::ranges::stable_sort(groups, std::greater{}, [&](const Group& group) {
-        double weight = 0;
-        for (const size_t b : group) weight += levels.weight[b];
-        return weight;
-    });
+    const Column& column = evidence.region.sample.columns[index];
+    put_reference_first(groups, levels, column);
+    drop_idle_levels(groups, levels, column, evidence);
     for (size_t k = 1; k < groups.size(); ++k) {
         const double size = double(groups[k].size()), rest = double(groups[0].size());
         Term term{index, -INF, INF, std::vector<std::uint8_t>(levels.weight.size()),
                   LEVEL_STIFFNESS * size * rest / (size + rest), search / double(groups.size() - 1)};
-        for (const size_t b : groups[k]) term.members[b] = 1;
+        term.length -= LEVEL_LENGTH;
+        for (const size_t b : groups[k]) {
+            term.members[b] = 1;
+            term.length += level_length(column, b);
+        }
         proposal.terms.push_back(std::move(term));
     }
     return proposal;

@@ -103,11 +103,11 @@ public:
         for (const size_t bin : knots_)
             if (net(bin) > net(found) + 1e-9) found = bin;
         const double search = 0.4 * std::log(double(knots_.size() + 1));
-        if (knots_.empty() || net(found) <= search / 2) return proposal;
+        if (knots_.empty() || net(found) <= (search + evidence_.price) / 2) return proposal;
         // The hinge covers the lighter side, so that the line stays the slope of most rows.
         const double knot = column_.tops[found];
         const bool upward = below_[found] > below_[column_.gap_bin() - 1] / 2;
-        proposal.terms.push_back({index_, upward ? knot : -INF, upward ? INF : knot, {}, HINGE_STIFFNESS, search});
+        proposal.terms.push_back({index_, upward ? knot : -INF, upward ? INF : knot, {}, HINGE_STIFFNESS, search, HINGE_LENGTH});
         proposal.gain += net(found) - search;
         return proposal;
     }

@@ -172,8 +172,9 @@ Leaf fit_leaf(const Sample& sample, Rows rows, const Recipe& recipe, const Leaf*
     Residuals residuals = region.loss.at(scores_of(region, current));
     double cost = INF;
     for (int round = 0; round < rounds; ++round) {
-        Evidence evidence{region, recipe, current, prior, residuals, {}, leaf.noise, leaf.ridge};
-        for (size_t e = 0; e < region.equations(); ++e) evidence.active.push_back(residuals.active(e));
+        Evidence evidence{region, recipe, current, prior, residuals, {}, leaf.noise, leaf.ridge,
+                          recipe.price(residuals.loss) / leaf.noise};
+        for (size_t e = 0; e < region.equations(); ++e) evidence.active.push_back(region.loss.active(residuals, e));
         const Terms tried = recipe.max_columns ? terms_to_try(evidence) : Terms{};
         Design design(region, tried);
         Problem problem{design.standardized(coefficients_on(region, current, tried)),
@@ -184,13 +185,15 @@ Leaf fit_leaf(const Sample& sample, Rows rows, const Recipe& recipe, const Leaf*
         leaf.loss = residuals.loss;
         leaf.penalty = selection.penalty + problem.penalty(problem.beta);
         leaf.complexity = selection.complexity;
+        leaf.length = selection.length;
         leaf.noise = selection.noise;
         leaf.ridge = selection.ridge;
         leaf.spare.clear();
         for (const Term& term : tried)
             if (!term.is_hinge() && find(current.terms, term) == current.terms.size() && leaf.spare.size() < SPARE_TERMS)
                 leaf.spare.push_back(term);
-        const double before = std::exchange(cost, leaf.loss + leaf.penalty + leaf.noise * leaf.complexity);
+        const double before = std::exchange(cost, leaf.loss + leaf.penalty + leaf.noise * leaf.complexity +
+                                                      recipe.price(leaf.loss) * leaf.length);
         if (before - cost < leaf.noise + 1e-3 * cost) break;
     }
     leaf.coefficients = sample.classes > 2 ? region.widened(current.coefficients, scores_of(region, current))

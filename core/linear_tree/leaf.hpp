@@ -2,7 +2,6 @@
 #pragma once
 
 #include <limits>
-#include <memory>
 #include <vector>
 
 #include "linear_tree/grid.hpp"
@@ -15,12 +14,20 @@ inline constexpr double INF = std::numeric_limits<double>::infinity();
 // The ridge on a level's effect, and on a change of slope, against that on a line.
 inline constexpr double LEVEL_STIFFNESS = 0.5, HINGE_STIFFNESS = 2;
 
+// How much there is to read, in lines: for a change of slope, and for each level that a line names.
+inline constexpr double HINGE_LENGTH = 1.5, LEVEL_LENGTH = 0.3;
+
 struct Recipe {
     size_t max_columns, max_hinges;  // in an equation; in a column
     double ridge;                    // the pull toward the parent's coefficients
     double toll;                     // what a degree of freedom must gain, in units of the noise
+    double split_toll;               // the same for a split
     size_t min_rows;
     double min_weight;
+    double line_share;     // the share of the whole tree's loss that a line of text must save
+    double tree_loss = 0;  // zero for a root, whose own loss is the tree's
+
+    double price(double own_loss) const { return line_share * (tree_loss > 0 ? tree_loss : own_loss); }
 };
 
 // clip(x, low, high) or, where there are `members`, 1 for a row in one of those bins.
@@ -31,6 +38,7 @@ struct Term {
     std::vector<std::uint8_t> members;
     double stiffness = 1;  // scales the ridge
     double search = 0;     // the gain that looking for this term would find in pure noise
+    double length = 1;     // in lines of text
 
     bool is_ramp() const { return members.empty(); }
     bool is_hinge() const { return low > -INF || high < INF; }
@@ -58,6 +66,7 @@ struct Leaf {
     double loss = 0;        // squared error or deviance
     double penalty = 0;     // for straying from the parent
     double complexity = 0;  // the terms' tolls
+    double length = 0;      // the terms' lengths
     double noise = 1;       // the residual variance; 1 for classes
     double ridge = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace masame::linear_tree {
@@ -68,16 +69,20 @@ std::vector<double> to_probabilities(Grid& scores) {
     return odds.top;
 }
 
-std::vector<unsigned> Residuals::active(size_t equation) const {
-    const double *gs = g[equation], *hs = h[equation];
-    double total = 0;
-    for (size_t i = 0; i < h.columns; ++i) total += hs[i];
-    const double least = g.rows > 1 ? 0.1 * total / double(h.columns) : -1;
-    std::vector<unsigned> rows(h.columns);
+std::vector<unsigned> Loss::active(const Residuals& residuals, size_t equation) const {
+    const double *g = residuals.g[equation], *h = residuals.h[equation];
+    std::vector<unsigned> rows(weights.size());
+    if (residuals.g.rows == 1) {
+        std::iota(rows.begin(), rows.end(), 0u);
+        return rows;
+    }
+    double total = 0, weight = 0;
+    for (size_t i = 0; i < rows.size(); ++i) total += h[i], weight += weights[i];
+    const double least = 0.1 * total / weight;
     size_t count = 0;
-    for (size_t i = 0; i < h.columns; ++i) {
+    for (size_t i = 0; i < rows.size(); ++i) {
         rows[count] = unsigned(i);
-        count += std::abs(gs[i]) > least;
+        count += std::abs(g[i]) > least * weights[i];
     }
     rows.resize(count);
     return rows;

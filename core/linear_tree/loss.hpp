@@ -15,10 +15,6 @@ std::vector<double> to_probabilities(Grid& scores);
 struct Residuals {
     double loss = 0;
     Grid g, h;
-
-    // The rows that matter to an equation. Among many classes, most rows are nowhere near most
-    // classes, and leaving them out of the sums saves most of the work.
-    std::vector<unsigned> active(size_t equation) const;
 };
 
 struct Loss {
@@ -26,6 +22,10 @@ struct Loss {
     std::vector<double> target, weights;
 
     Residuals at(Grid scores) const;
+
+    // The rows that matter to an equation. Among many classes, most rows are nowhere near most
+    // classes, and leaving them out of the sums saves most of the work.
+    std::vector<unsigned> active(const Residuals& residuals, size_t equation) const;
 };
 
 }  // namespace masame::linear_tree

@@ -22,6 +22,7 @@ struct Evidence {
     const Residuals& residuals;
     std::vector<std::vector<unsigned>> active;  // by equation
     double noise, ridge;
+    double price;  // of a line of text, in units of the noise
 };
 
 struct Proposal {

@@ -61,12 +61,17 @@ Region::Region(const Sample& whole, Rows chosen, const std::vector<Range>* known
 
 Grid Region::narrowed(const Grid& coefficients) const {
     if (sample.classes <= 2) return coefficients;
-    const Grid present = coefficients.with_rows(classes);
-    Grid contrasts(equations(), classes.size());
-    for (size_t e = 0; e < contrasts.rows; ++e)
-        for (size_t k = 0; k < classes.size(); ++k)
-            contrasts[e][k] = classes.size() == 2 ? (k ? 1 : -1) : (e == k) - 1 / double(classes.size());
-    return product(contrasts, present);
+    // Only differences between classes matter. Measuring from the median keeps zeros at zero.
+    Grid out(equations(), coefficients.columns);
+    std::vector<double> present(classes.size());
+    for (size_t t = 0; t < out.columns; ++t) {
+        for (size_t k = 0; k < classes.size(); ++k) present[k] = coefficients[classes[k]][t];
+        const auto middle = present.begin() + std::ptrdiff_t(present.size() / 2);
+        if (out.rows > 1) std::ranges::nth_element(present, middle);
+        for (size_t e = 0; e < out.rows; ++e)
+            out[e][t] = out.rows > 1 ? coefficients[classes[e]][t] - *middle : present[1] - present[0];
+    }
+    return out;
 }
 
 Grid Region::widened(const Grid& coefficients, Grid scores) const {

@@ -76,7 +76,7 @@ Column category_column(std::span<const double> codes, size_t levels) {
 }  // namespace
 
 Sample::Sample(const Dense<double>& values, std::span<const std::int32_t> level_counts,
-               std::span<const double> y, std::span<const double> w, size_t class_count, Team& team)
+               std::span<const std::int32_t> pooled, std::span<const double> y, std::span<const double> w, size_t class_count, Team& team)
     : columns(values.columns), target(y.begin(), y.end()), weights(w.begin(), w.end()),
       classes(class_count), shares(class_count) {
     team.run(columns.size(), [&](size_t j, int) {
@@ -84,6 +84,7 @@ Sample::Sample(const Dense<double>& values, std::span<const std::int32_t> level_
         for (size_t i = 0; i < cells.size(); ++i) cells[i] = values(i, j);
         columns[j] = level_counts[j] ? category_column(cells, size_t(level_counts[j]))
                                      : ordered_column(std::move(cells), weights);
+        columns[j].pooled = size_t(pooled[j]);
     });
     double total = 0;
     for (size_t i = 0; classes && i < target.size(); ++i) {

@@ -21,6 +21,7 @@ struct Column {
     std::vector<double> values;  // with `fill` in the gaps; empty for a category
     std::vector<double> tops;    // the largest value in each bin
     double fill = 0;             // the median
+    size_t pooled = 0;           // the levels, too rare for bins of their own, that are in the last
 
     size_t gap_bin() const { return bin_count - 1; }
 };
@@ -33,7 +34,7 @@ struct Sample {
     std::vector<double> shares;  // of each class
 
     Sample(const Dense<double>& values, std::span<const std::int32_t> level_counts,
-           std::span<const double> y, std::span<const double> w, size_t class_count, Team& team);
+           std::span<const std::int32_t> pooled, std::span<const double> y, std::span<const double> w, size_t class_count, Team& team);
 
     size_t equations() const { return classes > 2 ? classes : 1; }
 };

@@ -3,6 +3,7 @@
 #include "linear_tree/selection.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace masame::linear_tree {
@@ -10,6 +11,11 @@ namespace {
 
 // The target has unit variance. Below this, what is left of it is rounding.
 constexpr double LEAST_NOISE = 1e-12;
+// The ridge is at least this share of the weight, so a collinear term's variance is inflated by
+// nearly its inverse.
+constexpr double LEAST_RIDGE = 1e-9, MOST_INFLATION = 0.01 / LEAST_RIDGE;
+
+constexpr double THINNING_TOLL = 0.3;  // of the toll, for one class's coefficient in a term that stays
 
 // The Newton step's end, with each inverse Hessian left in the problem.
 Grid solve(const std::vector<Grid>& hessians, const Grid& pull, Problem& problem) {
@@ -25,10 +31,16 @@ Grid solve(const std::vector<Grid>& hessians, const Grid& pull, Problem& problem
     return best;
 }
 
+// The share of a coefficient that the rows decide, and not the ridge. A dropped one has none.
+double freedom(const Problem& problem, size_t e, size_t t) {
+    const double variance = problem.inverses[e][t][t];
+    return variance > 0 ? std::max(1 - problem.ridges[t] * variance, 0.0) : 0;
+}
+
 double freedom(const Problem& problem, size_t t) {
     double sum = 0;
-    for (const Grid& inverse : problem.inverses) sum += 1 - problem.ridges[t] * inverse[t][t];
-    return std::max(sum, 0.0);
+    for (size_t e = 0; e < problem.inverses.size(); ++e) sum += freedom(problem, e, t);
+    return sum;
 }
 
 // The residual variance after a step δ. As (H + Λ)δ = g + Λ(prior - β), the squared error falls
@@ -42,23 +54,67 @@ double noise_at(const Grid& best, const Grid& pull, const Problem& problem, doub
     return std::max(loss / std::max(weight, 1.0), LEAST_NOISE);
 }
 
+// The term that the others stand in for most cheaply, among those that they make up almost wholly.
+size_t most_redundant(const Grid& best, const Problem& problem, double weight) {
+    size_t found = 0;
+    double least = INF;
+    for (size_t t = 1; t < best.columns; ++t) {
+        const double variance = problem.inverses[0][t][t], cost = best[0][t] * best[0][t] / variance;
+        if (variance * weight > MOST_INFLATION && cost < least * (1 + 1e-4)) least = cost, found = t;
+    }
+    return found;
+}
+
 class Elimination {
 public:
-    Elimination(const Recipe& recipe, const Terms& terms, Problem& problem, Grid& best, double noise)
-        : recipe_(recipe), terms_(terms), problem_(problem), best_(best), noise_(noise) {
+    Elimination(const Recipe& recipe, const Terms& terms, Problem& problem, Grid& best, double noise, double price)
+        : recipe_(recipe), terms_(terms), problem_(problem), best_(best), noise_(noise), price_(price / noise) {
         for (size_t t = 1; t <= terms.size(); ++t) alive_.push_back(t);
     }
 
     void run() {
         while (drop_weakest_term() || drop_weakest_column()) {
         }
+        if (best_.rows > 1) thin_out();
     }
 
     const std::vector<size_t>& alive() const { return alive_; }
 
     double toll(size_t t) const { return recipe_.toll * freedom(problem_, t) + terms_[t - 1].search; }
 
+    // Among many classes, a term is written for each that keeps it, but read for only a few.
+    double length(size_t t) const {
+        const auto count = std::ranges::count_if(problem_.inverses, [&](const Grid& m) { return m[t][t] > 0; });
+        return terms_[t - 1].length * double(count) / std::sqrt(double(best_.rows));
+    }
+
 private:
+    // The rows bear only part of the cost of a drop, and it is that part which the price is for.
+    // Among many classes, about half of a term's coefficients will be thinned out.
+    double charge(size_t t) const {
+        const double share = freedom(problem_, t) / double(best_.rows);
+        return toll(t) + price_ * length(t) * (best_.rows > 1 ? 0.5 : 1) / std::max(share, 0.2);
+    }
+
+    // Each class keeps only the coefficients that pay in its own equation.
+    void thin_out() {
+        const double price = price_ / std::sqrt(double(best_.rows));
+        for (size_t e = 0; e < best_.rows; ++e)
+            for (size_t weakest = 1; weakest;) {
+                weakest = 0;
+                double least = 0;
+                for (const size_t t : alive_) {
+                    const double variance = problem_.inverses[e][t][t];
+                    if (!(variance > 0)) continue;
+                    const double worth = best_[e][t] * best_[e][t] / variance - price * terms_[t - 1].length -
+                                         THINNING_TOLL * recipe_.toll * freedom(problem_, e, t);
+                    if (worth < least + 1e-7) least = worth, weakest = t;
+                }
+                if (weakest) drop(e, weakest);
+            }
+        std::erase_if(alive_, [&](size_t t) { return length(t) == 0; });
+    }
+
     bool crowded(size_t t) const {
         const auto sibling = [&](size_t u) {
             return terms_[u - 1].column == terms_[t - 1].column && terms_[u - 1].is_hinge();
@@ -72,7 +128,7 @@ private:
         for (const size_t t : alive_) {
             double cost = 0;
             for (size_t e = 0; e < best_.rows; ++e) cost += best_[e][t] * best_[e][t] / problem_.inverses[e][t][t];
-            const double worth = cost / noise_ - toll(t);
+            const double worth = cost / noise_ - charge(t);
             // Of terms that tie within rounding, the last one goes.
             if (worth < least + 1e-7 && (worth < 1e-3 || crowded(t))) least = worth, weakest = t;
         }
@@ -106,20 +162,22 @@ private:
             factorize(block, least);
             for (size_t i = 0; i < m; ++i) worth += block[i][m] * block[i][m] / noise_;
         }
-        for (const size_t t : members) worth -= toll(t);
+        for (const size_t t : members) worth -= charge(t);
         return worth;
     }
 
-    void drop(size_t t) {
-        for (size_t e = 0; e < best_.rows; ++e) {
-            Grid& inverse = problem_.inverses[e];
-            for (double* beta : {best_[e], problem_.beta[e]}) {
-                const double shift = beta[t] / inverse[t][t];
-                for (size_t u = 0; u < best_.columns; ++u) beta[u] -= shift * inverse[t][u];
-                beta[t] = 0;
-            }
-            drop_from_inverse(inverse, t);
+    void drop(size_t e, size_t t) {
+        Grid& inverse = problem_.inverses[e];
+        for (double* beta : {best_[e], problem_.beta[e]}) {
+            const double shift = beta[t] / inverse[t][t];
+            for (size_t u = 0; u < best_.columns; ++u) beta[u] -= shift * inverse[t][u];
+            beta[t] = 0;
         }
+        drop_from_inverse(inverse, t);
+    }
+
+    void drop(size_t t) {
+        for (size_t e = 0; e < best_.rows; ++e) drop(e, t);
         std::erase(alive_, t);
     }
 
@@ -127,7 +185,7 @@ private:
     const Terms& terms_;
     Problem& problem_;
     Grid& best_;
-    double noise_;
+    double noise_, price_;
     std::vector<size_t> alive_;
 };
 
@@ -137,6 +195,23 @@ void cut_down(Problem& problem, std::span<const size_t> kept) {
     for (Grid& inverse : problem.inverses) inverse = inverse.with_rows(kept).with_columns(kept);
     for (size_t t = 0; t < kept.size(); ++t) problem.ridges[t] = problem.ridges[kept[t]];
     problem.ridges.resize(kept.size());
+}
+
+// For regression. Where the fit is exact the ridge all but vanishes, and an inverse with collinear
+// terms in it keeps too few digits to be updated. So these go first, each by a fresh solve.
+void drop_collinear(Design& design, Problem& problem, Grid hessian, Grid pull, Grid& best, double weight) {
+    while (const size_t t = most_redundant(best, problem, weight)) {
+        std::vector<size_t> kept;
+        for (size_t u = 0; u < best.columns; ++u) {
+            pull[0][u] += hessian[std::min(t, u)][std::max(t, u)] * problem.beta[0][t];
+            if (u != t) kept.push_back(u);
+        }
+        hessian = hessian.with_rows(kept).with_columns(kept);
+        pull = pull.with_columns(kept);
+        cut_down(problem, kept);
+        design.keep(kept);
+        best = solve({hessian}, pull, problem);
+    }
 }
 
 }  // namespace
@@ -155,10 +230,10 @@ Selection select_terms(const Region& region, const Recipe& recipe, double parent
     const Grid pull = product(residuals.g, design.by_row);
     std::vector<Grid> hessians;
     for (size_t e = 0; e < pull.rows; ++e) {
-        hessians.push_back(normal_equations(design.by_row, residuals.active(e), residuals.h[e], residuals.g[e]));
+        hessians.push_back(normal_equations(design.by_row, region.loss.active(residuals, e), residuals.h[e], residuals.g[e]));
         problem.prior[e][0] = problem.beta[e][0];
     }
-    Selection selection{{0}, 0, 0, 1, recipe.ridge};
+    Selection selection{{0}, 0, 0, 0, 1, recipe.ridge};
     problem.ridges = design.ridges(selection.ridge);
     Grid best = solve(hessians, pull, problem);
     // A coefficient strays from its parent's by about as much as the parent leaves unexplained.
@@ -166,16 +241,19 @@ Selection select_terms(const Region& region, const Recipe& recipe, double parent
     for (int round = 0; !region.loss.classify && round < 8; ++round) {
         selection.noise = noise_at(best, pull, problem, residuals.loss, region.weight);
         const double ridge = std::max(recipe.ridge * std::min(selection.noise / parent_noise, 1.0),
-                                      1e-9 * region.weight);
+                                      LEAST_RIDGE * region.weight);
         if (ridge > 0.7 * selection.ridge) break;
         problem.ridges = design.ridges(selection.ridge = ridge);
         best = solve(hessians, pull, problem);
     }
-    Elimination elimination(recipe, design.terms, problem, best, selection.noise);
+    if (!region.loss.classify) drop_collinear(design, problem, hessians[0], pull, best, region.weight);
+    const double price = recipe.price(region.loss.classify ? residuals.loss : selection.noise * region.weight);
+    Elimination elimination(recipe, design.terms, problem, best, selection.noise, price);
     elimination.run();
     for (const size_t t : elimination.alive()) {
         selection.kept.push_back(t);
         selection.complexity += elimination.toll(t);
+        selection.length += elimination.length(t);
     }
     if (!region.loss.classify) problem.beta = best;
     selection.penalty = problem.penalty(problem.beta);

@@ -16,7 +16,7 @@ struct Problem {
 
 struct Selection {
     std::vector<size_t> kept;
-    double complexity = 0;
+    double complexity = 0, length = 0;
     double penalty = 0;  // for the terms set to zero against the prior
     double noise = 1, ridge = 0;
 };

@@ -8,18 +8,21 @@
 namespace masame::linear_tree {
 namespace {
 
-constexpr double REACH = 0.1;  // the share of the rows, on either side, that may change sides
+constexpr double REACH = 0.1;  // the share of the weight, on either side, that may change sides
 
-// The side's rows with a value, of those nearest to the threshold, and all that tie with them.
-std::vector<unsigned> nearest(const Column& column, const Leaf& side, double sign, size_t count) {
+// The side's rows in as many bins, from the threshold outward, as it takes to hold `reach`.
+std::vector<unsigned> nearest(const Sample& sample, const Column& column, const Leaf& side, bool upward, double reach) {
+    std::vector<double> weights(column.bin_count);
+    for (const unsigned row : side.rows) weights[column.bins[row]] += sample.weights[row];
+    std::vector<std::uint8_t> near(column.bin_count);
+    for (size_t k = 0; k < column.gap_bin() && reach > 0; ++k) {
+        const size_t bin = upward ? k : column.gap_bin() - 1 - k;
+        near[bin] = 1;
+        reach -= weights[bin];
+    }
     std::vector<unsigned> rows;
     for (const unsigned row : side.rows)
-        if (column.bins[row] != column.gap_bin()) rows.push_back(row);
-    if (rows.size() <= count) return rows;
-    const auto distance = [&](unsigned row) { return sign * column.values[row]; };
-    std::ranges::nth_element(rows, rows.begin() + std::ptrdiff_t(count), {}, distance);
-    const double limit = distance(rows[count]);
-    std::erase_if(rows, [&](unsigned row) { return distance(row) > limit; });
+        if (near[column.bins[row]]) rows.push_back(row);
     return rows;
 }
 
@@ -28,30 +31,32 @@ std::vector<unsigned> nearest(const Column& column, const Leaf& side, double sig
 Split sharpen(const Sample& sample, Split split, const Leaf& left, const Leaf& right, const Recipe& recipe) {
     const Column& column = sample.columns[split.column];
     if (column.is_category) return split;
-    const size_t total = left.rows.size() + right.rows.size(), count = size_t(REACH * double(total));
-    std::vector<unsigned> rows = nearest(column, left, -1, count);
+    const size_t total = left.rows.size() + right.rows.size();
+    const double reach = REACH * (left.weight + right.weight);
+    std::vector<unsigned> rows = nearest(sample, column, left, false, reach);
     size_t left_rows = left.rows.size() - rows.size();
     double left_weight = left.weight;
     for (const unsigned row : rows) left_weight -= sample.weights[row];
-    const std::vector<unsigned> beyond = nearest(column, right, 1, count);
+    const std::vector<unsigned> beyond = nearest(sample, column, right, true, reach);
     if (beyond.empty()) return split;
     rows.insert(rows.end(), beyond.begin(), beyond.end());
     std::ranges::sort(rows, {}, [&](unsigned row) { return std::pair(column.values[row], row); });
     const std::vector<double> if_left = errors(sample, left, rows, false), if_right = errors(sample, right, rows, false);
-    double cost = 0, least = INF, standing = INF, best = split.threshold, errors_here = 0;
-    for (size_t i = 0; i + 1 < rows.size(); ++i) {
+    double cost = 0, least = INF, standing = INF, best = split.threshold, errors_here = 0, weight_here = 0;
+    for (size_t i = 0; i < rows.size(); ++i) {
         cost += sample.weights[rows[i]] * (if_left[i] - if_right[i]);
         left_weight += sample.weights[rows[i]];
         ++left_rows;
         const double value = column.values[rows[i]];
         const bool allowed = std::min(left_rows, total - left_rows) >= recipe.min_rows &&
                              std::min(left_weight, left.weight + right.weight - left_weight) >= recipe.min_weight;
-        if (allowed && value < column.values[rows[i + 1]] && cost < least) least = cost, best = value;
+        if (allowed && i + 1 < rows.size() && value < column.values[rows[i + 1]] && cost < least) least = cost, best = value;
         if (value <= split.threshold) standing = cost;
-        errors_here += value <= split.threshold ? if_left[i] : if_right[i];
+        errors_here += sample.weights[rows[i]] * (value <= split.threshold ? if_left[i] : if_right[i]);
+        weight_here += sample.weights[rows[i]];
     }
     // Some other place always looks a little better, by chance.
-    if (standing - least > 8 * errors_here / double(rows.size())) split.threshold = best;
+    if (standing - least > 8 * errors_here / weight_here) split.threshold = best;
     return split;
 }
 

@@ -41,7 +41,7 @@ public:
         for (size_t e = 0; e < own.rows; ++e) std::copy_n(own[e], own.columns, padded[e]);
         residuals_ = region_.loss.at(product(design_.standardized(padded), design_.by_term));
         for (size_t e = 0; e < own.rows; ++e) {
-            active_.push_back(residuals_.active(e));
+            active_.push_back(region_.loss.active(residuals_, e));
             whiten(e);
         }
     }

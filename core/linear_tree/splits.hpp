@@ -19,6 +19,15 @@ struct Split {
         if (source.is_category) return left_bins[source.bins[row]];
         return source.bins[row] == source.gap_bin() ? gaps_left : source.values[row] <= threshold;
     }
+
+    // The same division of the sides' rows, with the threshold halfway between them.
+    Split midway(const Leaf& left, const Leaf& right) const {
+        const double below = left.ranges[column].most, above = right.ranges[column].least;
+        const double middle = below / 2 + above / 2;
+        Split moved = *this;
+        if (below > -INF && above < INF) moved.threshold = middle < above ? middle : below;
+        return moved;
+    }
 };
 
 // The best split on each of the `count` most promising columns, best first.

@@ -225,9 +225,15 @@ class LeafRecipe:
         max_hinges: int,
         ridge: float,
         toll: float,
+        split_toll: float,
         min_rows: int,
         min_weight: float,
+        line_share: float,
     ) -> None: ...
+    def in_tree(self, loss: float) -> LeafRecipe: ...
+    def price(self, own_loss: float) -> float: ...
+    @property
+    def split_toll(self) -> float: ...
     @property
     def min_rows(self) -> int: ...
 
@@ -270,7 +276,7 @@ class Leaf:
     @property
     def terms(self) -> list[LeafTerm]: ...
     @property
-    def n_terms(self) -> int: ...
+    def length(self) -> float: ...
     @property
     def weight(self) -> float: ...
     @property
@@ -299,6 +305,7 @@ class LeafSplit:
     def left_bins(self) -> list[int]: ...
     @property
     def search(self) -> float: ...
+    def midway(self, left: Leaf, right: Leaf) -> LeafSplit: ...
 
 class LeafSample:
     """The rows that a linear tree is grown on, in bins."""
@@ -309,6 +316,7 @@ class LeafSample:
         level_counts: Annotated[
             NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)
         ],
+        pooled: Annotated[NDArray[numpy.int32], dict(order="C", device="cpu", writable=False)],
         target: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
         weights: Annotated[NDArray[numpy.float64], dict(order="C", device="cpu", writable=False)],
         classes: int,

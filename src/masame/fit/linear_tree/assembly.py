@@ -31,7 +31,7 @@ def assemble(tree: Tree, sample: Sample, schema: Schema, record: Record) -> Mode
     classes = len(schema.outputs[0].classes)
     link: Link = "identity" if classes < 2 else "logistic" if classes == 2 else "softmax"
     empty: tuple[Floats, list[Weighted]] = np.zeros(classes if classes > 2 else 1), []
-    equations = [empty if node in inner else _equation(node.leaf, sample) for node in order]
+    equations = [empty if node in inner else _equation(node, sample) for node in order]
     if classes == 1:
         equations = [(np.ones(1), [])]
     return Model(schema, _nodes(splits, max(classes, 1)), terms_of(equations), link, record)
@@ -69,14 +69,7 @@ def _split_fields(
     fields |= {"feature": j, "left": number[division.left], "right": number[division.right]}
     if j in sample.bins:
         return fields | {"levels": np.flatnonzero(np.array(split.left_bins)[sample.bins[j]])}
-    below, above = (
-        sample.range_in(division.left.leaf, j)[1],
-        sample.range_in(division.right.leaf, j)[0],
-    )
-    middle = below / 2 + above / 2
-    threshold = middle if below <= middle < above or above == math.inf else below
-    if below == -math.inf:
-        threshold = math.ldexp(split.threshold, sample.exponents[j])
+    threshold = math.ldexp(split.threshold, sample.exponents[j])
     return fields | {"threshold": threshold, "missing_left": split.gaps_left}
 
 
@@ -89,7 +82,8 @@ def _nodes(splits: Sequence[dict[str, Any]], width: int) -> Nodes:
     return Nodes(**arrays, value=np.zeros((len(splits), width)))
 
 
-def _equation(leaf: Leaf, sample: Sample) -> tuple[Floats, list[Weighted]]:
+def _equation(node: Node, sample: Sample) -> tuple[Floats, list[Weighted]]:
+    leaf = node.leaf
     intercept, *slopes = leaf.coefficients().T * sample.spread
     by_column: dict[int, list[tuple[LeafTerm, Floats]]] = defaultdict(list)
     for term, slope in zip(leaf.terms, slopes, strict=True):
@@ -97,7 +91,7 @@ def _equation(leaf: Leaf, sample: Sample) -> tuple[Floats, list[Weighted]]:
     weighted: list[Weighted] = []
     for j, own in sorted(by_column.items()):
         if j in sample.bins:
-            weighted += _levels(j, own, sample)
+            weighted += _levels(j, own, sample.level_shares(node.rows, j), sample)
             continue
         if ramps := [(term, slope) for term, slope in own if not term.members]:
             shift, pieces = _pieces(j, ramps, leaf, sample)
@@ -107,13 +101,16 @@ def _equation(leaf: Leaf, sample: Sample) -> tuple[Floats, list[Weighted]]:
     return intercept + sample.centre, weighted
 
 
-def _levels(j: int, own: Sequence[tuple[LeafTerm, Floats]], sample: Sample) -> Iterator[Weighted]:
-    """A term for each level of each group. A level unseen in training counts as a gap."""
+def _levels(
+    j: int, own: Sequence[tuple[LeafTerm, Floats]], shares: Floats, sample: Sample
+) -> Iterator[Weighted]:
+    """A term for each level of each group. A level unseen in training counts as the leaf's mix."""
     effects = sum(np.outer(term.members, slope) for term, slope in own)[sample.bins[j]]  # type: ignore[index]
     for level in np.flatnonzero(effects[:-1].any(axis=1)).tolist():
-        yield Term(j, TermKind.LEVEL, level, if_missing=0.0), effects[level]
+        term = Term(j, TermKind.LEVEL, level, if_missing=0.0, if_unseen=shares[level])
+        yield term, effects[level]
     if effects[-1].any():
-        yield Term(j, TermKind.MISSING, if_missing=1.0, if_unseen=1.0), effects[-1]
+        yield Term(j, TermKind.MISSING, if_missing=1.0, if_unseen=shares[-1]), effects[-1]
 
 
 def _pieces(

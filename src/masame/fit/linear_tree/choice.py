@@ -9,7 +9,7 @@ import numpy as np
 
 from masame._core import LeafRecipe
 from masame.data.cells import Floats
-from masame.fit.linear_tree.growth import Tree, grow_by_one, plant, replant
+from masame.fit.linear_tree.growth import SPLIT_LENGTH, Tree, grow_by_one, plant, replant
 from masame.fit.linear_tree.sample import Rows, Sample
 from masame.fit.linear_tree.settings import LinearTreeSettings
 from masame.fit.linear_tree.styles import BENT, CONSTANT, PLAIN, SHRUNK, Style
@@ -17,6 +17,11 @@ from masame.fit.linear_tree.styles import BENT, CONSTANT, PLAIN, SHRUNK, Style
 Folds = Sequence[tuple[Rows, Rows]]
 
 PATIENCE = 4
+SMALL_LOSS = 0.005  # of R² or Brier skill
+# These three are in held-out rows' worth of error.
+LEAF_TOLL = 2
+SIZE_TOLL = 0.05
+LUCKY_ROWS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +78,9 @@ class Run:
     def _record(self) -> None:
         errors = np.concatenate(self._errors)
         error = float((errors * self.weights).sum() / self.weights.sum())
-        size = sum(3 + node.leaf.n_terms for held in self._held for node in held) / len(self._held)
+        size = sum(SPLIT_LENGTH + node.leaf.length for held in self._held for node in held) / len(
+            self._held
+        )
         leaves = len(self.candidates) + 1
         self.candidates.append(Candidate(self, leaves, errors, error, size + 2 * self.style.hinges))
 
@@ -85,7 +92,7 @@ def grow_chosen(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> T
         return plant(sample, [(every, PLAIN.recipe(settings, sample))])[0]
     runs = _grow_styles(sample, folds, settings)
     if len(folds) > 1:
-        runs += _vary_shrinkage(min(runs[1:], key=_least_error), sample, folds, settings)
+        runs += _vary_shrinkage(min(runs, key=_least_error), sample, folds, settings)
     chosen = _simplest_of_best([candidate for run in runs for candidate in run.candidates])
     job = every, chosen.run.style.recipe(settings, sample)
     if len(folds) == 1 and len(folds[0][0]) > 0.7 * len(every):
@@ -98,10 +105,10 @@ def grow_chosen(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> T
 
 
 def _grow_styles(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> list[Run]:
-    """The constant guess, then each style grown for as long as it has hope."""
-    styles = [CONSTANT, PLAIN] if settings.max_terms == 0 else [CONSTANT, PLAIN, SHRUNK, BENT]
+    """Each style, grown for as long as it has hope."""
+    styles = [CONSTANT] if settings.max_terms == 0 else [CONSTANT, PLAIN, SHRUNK, BENT]
     runs = _runs(styles, plant(sample, _jobs(styles, sample, folds, settings)), sample, folds)
-    growing = runs[1:]
+    growing = runs
     for leaves in range(2, settings.max_leaves + 1):
         if not grow_by_one(sample, [t for run in growing for t in run.trees], settings.max_depth):
             break
@@ -144,19 +151,25 @@ def _least_error(run: Run) -> float:
 
 
 def _simplest_of_best(candidates: list[Candidate]) -> Candidate:
-    """The smallest candidate that is as good as the best, by paired differences.
+    """The best candidate, or a smaller strict one that validation cannot tell from it.
 
-    The best of many is lucky, so the constant guess (the first) and plain trees are allowed two
-    standard errors, though never more than a small loss of score.
+    The best of many is lucky. So a strict candidate may trail it by two standard errors of their
+    paired differences, as long as that is a small loss of score, or no more than a few rows' luck.
+    The constant guess, which comes first, has had no luck at all, and may trail by twice the rows.
     """
-    best = min(candidates, key=lambda candidate: candidate.error)
-    weights, guess = best.run.weights, candidates[0].error
+    weights, guess = candidates[0].run.weights, candidates[0]
+    count = weights.sum()
+    best = min(
+        candidates, key=lambda c: c.error * (count + SIZE_TOLL * c.size + LEAF_TOLL * c.leaves)
+    )
 
     def is_as_good(candidate: Candidate) -> bool:
         gap = candidate.error - best.error
-        squares = (weights * (candidate.errors - best.errors - gap) ** 2).sum()
-        std_error = math.sqrt(squares) / weights.sum()
-        favour = min(2 * std_error, 0.005 * guess) if candidate.run.style.is_strict else 0
-        return gap <= max(std_error / 4, favour, 1e-12 * guess)
+        if gap <= 1e-12 * guess.error:
+            return True
+        std_error = math.sqrt((weights * (candidate.errors - best.errors - gap) ** 2).sum()) / count
+        luck = (2 if candidate is guess else 1) * LUCKY_ROWS * best.error / count
+        allowed = min(2 * std_error, SMALL_LOSS * guess.error + luck)
+        return candidate.run.style.is_strict and gap <= allowed
 
     return min(filter(is_as_good, candidates), key=lambda c: (c.size, c.leaves))

@@ -8,8 +8,8 @@ from masame.fit.linear_tree.sample import Rows, Sample
 
 SCANNED_COLUMNS = 5
 FITTED_SPLITS = 2
+SPLIT_LENGTH = 3  # lines of text: two conditions and one more intercept
 ROOT_ROUNDS = 6
-SPLIT_TOLL = 3
 
 
 @dataclass(eq=False)
@@ -31,11 +31,17 @@ class Division:
 
     @property
     def gain(self) -> float:
-        """The fall in the loss, less what the split and its terms would have gained on noise."""
+        """The fall in the loss, less what noise would have gained, and the price of the text."""
         parent, sides = self.node.leaf, (self.left.leaf, self.right.leaf)
         noise = sum(side.noise * side.weight for side in sides) / parent.weight
         after = sum(side.loss + side.penalty / 2 + side.noise * side.complexity for side in sides)
-        return parent.loss + noise * (parent.complexity - self.split.search - SPLIT_TOLL) - after
+        longer = sum(side.length for side in sides) + SPLIT_LENGTH - parent.length
+        after += self.recipe.price(parent.loss) * longer
+        return (
+            parent.loss
+            + noise * (parent.complexity - self.split.search - self.recipe.split_toll)
+            - after
+        )
 
 
 @dataclass(eq=False)
@@ -49,12 +55,17 @@ class Tree:
 
     def __post_init__(self) -> None:
         self.leaves = [self.root]
+        self._reprice()
 
     def divide(self, division: Division) -> None:
         self.leaves.remove(division.node)
         self.leaves += [division.left, division.right]
         self.divisions.append(division)
         self.offers.pop(division.node, None)
+        self._reprice()
+
+    def _reprice(self) -> None:
+        self.recipe = self.recipe.in_tree(sum(node.leaf.loss for node in self.leaves))
 
 
 def plant(sample: Sample, jobs: Sequence[tuple[Rows, LeafRecipe]]) -> list[Tree]:
@@ -145,8 +156,8 @@ def _fit_sides(
             fits.append((left, recipe, node.leaf, old.left.leaf if old else None, rounds))
             fits.append((right, recipe, node.leaf, old.right.leaf if old else None, rounds))
             kept.append((node, recipe, split, left, right))
-    leaves = iter(sample.core.fit(fits, sample.threads))
-    return [
-        Division(node, recipe, split, *(Node(rows, next(leaves), node.depth + 1) for rows in sides))
-        for node, recipe, split, *sides in kept
-    ]
+    leaves, divisions = iter(sample.core.fit(fits, sample.threads)), []
+    for node, recipe, split, *sides in kept:
+        low, high = (Node(rows, next(leaves), node.depth + 1) for rows in sides)
+        divisions.append(Division(node, recipe, split.midway(low.leaf, high.leaf), low, high))
+    return divisions

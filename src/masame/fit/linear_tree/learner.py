@@ -1,6 +1,7 @@
 """From a table to a linear tree."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -70,12 +71,17 @@ def _fit(
 ) -> Model:
     sample = make_sample(table, schema, thread_count(settings.n_jobs))
     held = [(np.unique(a).astype(np.uint32), np.unique(b).astype(np.uint32)) for a, b in folds]
-    tree = grow_chosen(sample, held, settings)
-    model = assemble(tree, sample, schema, Record("linear-tree", recorded(settings)))
+    record = Record("linear-tree", recorded(settings))
     if over_rows is None:
+        model = assemble(grow_chosen(sample, held, settings), sample, schema, record)
         census = take_census(model, table)
     else:
-        census = over_rows(partial(take_census, model))
+        for limits in _limits_for_sample(settings, table.n_rows, over_rows):
+            tree = grow_chosen(sample, held, limits)
+            model = assemble(tree, sample, schema, record)
+            census = over_rows(partial(take_census, model))
+            if census.rows.min() >= min(settings.least_rows(census.rows[0]), census.rows[0]):
+                break
         if model.link != "identity" or not schema.is_classification:
             order = numbered(tree)
             leaves = [order[node].leaf for node in model.nodes.leaves]
@@ -83,6 +89,27 @@ def _fit(
     shares = importances(model, sample, np.random.default_rng(seed))
     record = msgspec.structs.replace(model.record, importances=shares)
     return replace(model, nodes=census.written_into(model.nodes), record=record)
+
+
+def _limits_for_sample(
+    settings: LinearTreeSettings, drawn: int, over_rows: OverRows
+) -> Iterator[LinearTreeSettings]:
+    """`min_samples_leaf` as rows of the sample: three standard errors more than its share of them,
+    and then ever more, for as long as the caller finds a leaf too small among all the rows."""
+    if settings.min_samples_leaf is None:
+        yield settings
+        return
+    n_rows = over_rows(_count_rows)
+    least = settings.least_rows(n_rows)
+    expected = least * drawn / n_rows
+    rows = expected + 3 * math.sqrt(expected)
+    while True:
+        yield replace(settings, min_samples_leaf=min(math.ceil(rows), least))
+        rows *= 1.5
+
+
+def _count_rows(table: Table) -> int:
+    return table.without_weightless().n_rows
 
 
 def _draw(

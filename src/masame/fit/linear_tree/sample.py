@@ -41,6 +41,12 @@ class Sample:
         least, most = leaf.range(column)
         return math.ldexp(least, self.exponents[column]), math.ldexp(most, self.exponents[column])
 
+    def level_shares(self, rows: Rows, column: int) -> Floats:
+        """Each level's share of the rows' weight, and last the gaps'."""
+        count, codes = len(self.bins[column]), self.table.values[rows, column]
+        codes = np.where(codes >= 0, codes, count - 1).astype(np.intp)
+        return np.bincount(codes, self.weights[rows], count) / self.weights[rows].sum()
+
 
 def make_sample(table: Table, schema: Schema, threads: int) -> Sample:
     """`schema` has the columns' ranges."""
@@ -51,15 +57,17 @@ def make_sample(table: Table, schema: Schema, threads: int) -> Sample:
     exponents = np.frexp(sizes)[1]
     values = np.ldexp(table.values, -exponents, dtype=np.float64)
     level_counts = np.array(schema.level_counts, np.int32)
-    bins = {}
+    bins, pooled = {}, np.zeros_like(level_counts)
     for j in np.flatnonzero(level_counts).tolist():
         codes = np.where(values[:, j] >= 0, values[:, j], level_counts[j]).astype(np.intp)
         bins[j] = _level_bins(np.bincount(codes, weights, level_counts[j] + 1))
         values[:, j], level_counts[j] = bins[j][codes], bins[j][-1]
+        pooled[j] = np.count_nonzero(bins[j][:-1] == bins[j][-1])
     y = table.target[:, 0].astype(np.float64)
     classes = len(schema.outputs[0].classes)
     centre, spread = (0.0, 1.0) if classes else _centre_and_spread(y, weights)
-    core = _core.LeafSample(values, level_counts, (y - centre) / spread, weights, classes, threads)
+    target = (y - centre) / spread
+    core = _core.LeafSample(values, level_counts, pooled, target, weights, classes, threads)
     return Sample(table, core, weights, unit, exponents.tolist(), bins, centre, spread, threads)
 
 

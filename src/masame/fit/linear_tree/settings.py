@@ -1,5 +1,6 @@
 """What a user may ask of a linear tree."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,3 +35,8 @@ class LinearTreeSettings:
         if is_whole(self.random_state) or not hasattr(self.random_state, "random"):
             seed_of(self.random_state)
         thread_count(self.n_jobs)
+
+    def least_rows(self, n_rows: int) -> int:
+        """The fewest rows in a leaf, for a table of `n_rows`."""
+        least = self.min_samples_leaf
+        return math.ceil(least * n_rows) if isinstance(least, float) else least or 1

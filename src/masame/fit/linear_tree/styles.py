@@ -8,6 +8,8 @@ from masame.fit.linear_tree.sample import Sample
 from masame.fit.linear_tree.settings import LinearTreeSettings
 
 LEAST_LEAF_WEIGHT = 10
+LOOSE_SPLIT_TOLL = 3
+LINE_SHARE = 4e-4  # of the tree's loss, which each line of its text must save
 
 
 class Style(NamedTuple):
@@ -23,9 +25,8 @@ class Style(NamedTuple):
         return self.toll >= PLAIN.toll
 
     def recipe(self, settings: LinearTreeSettings, sample: Sample) -> LeafRecipe:
-        width, least = len(sample.exponents), settings.min_samples_leaf
+        width = len(sample.exponents)
         columns = width if settings.max_terms is None else min(settings.max_terms, width)
-        rows = math.ceil(least * len(sample.weights)) if isinstance(least, float) else least or 1
         # A row tells about a fifth as much of a log odds as it does of a number.
         ridge = self.ridge / (5 if sample.table.schema.is_classification else 1)
         return LeafRecipe(
@@ -33,8 +34,10 @@ class Style(NamedTuple):
             max_hinges=self.hinges,
             ridge=ridge,
             toll=0 if self == CONSTANT else self.toll,
-            min_rows=min(rows, len(sample.weights)),
-            min_weight=LEAST_LEAF_WEIGHT if least is None else 0,
+            split_toll=PLAIN.toll + math.log(width) if self.is_strict else LOOSE_SPLIT_TOLL,
+            min_rows=min(settings.least_rows(len(sample.weights)), len(sample.weights)),
+            min_weight=LEAST_LEAF_WEIGHT if settings.min_samples_leaf is None else 0,
+            line_share=LINE_SHARE,
         )
 
     def neighbours(self) -> list["Style"]:
@@ -45,7 +48,7 @@ class Style(NamedTuple):
         ]
 
 
-CONSTANT = Style(hinges=0, ridge=1, toll=math.inf)
-PLAIN = Style(hinges=0, ridge=5, toll=10)  # for a few clear slopes, or none
+CONSTANT = Style(hinges=0, ridge=1, toll=math.inf)  # for steps, or no signal at all
+PLAIN = Style(hinges=0, ridge=2, toll=10)  # for a few clear slopes, or none
 SHRUNK = Style(hinges=0, ridge=30, toll=0.4)  # for many faint ones
 BENT = Style(hinges=2, ridge=10, toll=1.2)
