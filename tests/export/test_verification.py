@@ -50,11 +50,10 @@ def test_a_label_may_differ_only_at_a_tie():
 def test_a_respelled_level_is_reported_where_an_export_matches_exactly():
     model = equation_model(COLUMNS[8:9], [Term(0, 1, COLUMNS[8].levels.index("it's"))], [[1.0]])
     frame = pl.DataFrame({COLUMNS[8].name: ["it's", "IT'S"]})
-    assert [verify(model, frame, to).first_rows for to in ("sql", "onnx", "python")] == [
-        [2],
-        [2],
-        [],
-    ]
+    for to in ("sql", "onnx"):
+        with pytest.warns(UserWarning, match='reads "IT\'S" as "it\'s"'):
+            assert verify(model, frame, to).first_rows == [2]
+    assert not verify(model, frame, "python").differing
 
 
 def test_a_picture_cannot_be_verified():

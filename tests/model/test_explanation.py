@@ -68,7 +68,6 @@ def test_it_says_when_a_clamp_acted_but_not_at_a_knot():
     inside, outside = model.explain(pl.DataFrame({"a": [1.5, 99.0]}))
     assert not inside.notes
     assert str(outside) == (
-        "y = 5.5\n"
         "y = 5.5, the sum of\n"
         "  1.5  intercept\n"
         "    4  a = 99\n"

@@ -14,6 +14,7 @@ from masame.data.notes import note, quoted
 from masame.data.schema import Column
 from masame.data.target import read_weights
 from masame.fit.scores import TITLES, Score, score_predictions
+from masame.fit.standings import decimals_for, fixed
 from masame.model.links import probabilities
 from masame.model.model import Model
 
@@ -81,8 +82,6 @@ def _gather(
 
 
 def _figure(name: str, score: Score) -> str:
-    if not math.isfinite(score.value):
-        return "n/a"
-    value, error = (",.6g", ",.3g") if name == "mae" else (".4f", ".4f")
-    reach = f" ± {score.std_error:{error}}" if math.isfinite(score.std_error) else ""
-    return f"{score.value:{value}}{reach}"
+    decimals = decimals_for([score.value]) if name == "mae" else 4
+    reach = f" ± {fixed(score.std_error, decimals)}" if math.isfinite(score.std_error) else ""
+    return fixed(score.value, decimals) + reach

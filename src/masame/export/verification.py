@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from masame.data.notes import listed, quoted
+from masame.data.notes import listed, note, quoted
 from masame.data.sources import is_sparse
 from masame.export.running import Answers, OnnxRun, PythonRun, SqliteRun, cells_of
 from masame.model.links import probabilities
@@ -53,7 +53,21 @@ def verify(model: Any, X: Any, to: str) -> Verification:
         differing += (begin + 1 + np.flatnonzero(wrong)).tolist()
         largest = max(largest, error)
     first = differing[:_MOST_LISTED]
+    if first:
+        _note_respelling(fitted, values[first[0] - 1], [own[first[0] - 1] for own in cells])
     return Verification(values.shape[0], len(differing), first, largest, run.engine)
+
+
+def _note_respelling(model: Model, codes: Any, cells: list[Any]) -> None:
+    """The likeliest cause of a difference, if the row has it."""
+    for j, (column, cell) in enumerate(zip(model.schema.columns, cells, strict=True)):
+        if isinstance(cell, str) and 0 <= codes[j] < len(column.levels):
+            level = str(column.levels[int(codes[j])])
+            if cell != level:
+                note(
+                    f"In {quoted(column.name)}, the model reads {quoted(cell)} as {quoted(level)}, "
+                    "but SQL and ONNX need the same characters. Spell it as in training."
+                )
 
 
 def disagreement(model: Model, values: Any, answers: Answers) -> tuple[NDArray[np.bool_], float]:

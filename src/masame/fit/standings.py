@@ -135,7 +135,7 @@ class Comparison:
         rows = [["model", *(TITLES[name] for name in self.kept.held_out.scores), "size"]]
         decimals = dict.fromkeys(TITLES, 3)
         if "mae" in self.kept.held_out.scores:
-            decimals["mae"] = _decimals_for(
+            decimals["mae"] = decimals_for(
                 [c.held_out.scores["mae"].value for c in self.candidates]
             )
         for candidate in self.candidates:
@@ -176,7 +176,7 @@ class Comparison:
         }
 
 
-def _decimals_for(values: Sequence[float]) -> int:
+def decimals_for(values: Sequence[float]) -> int:
     """Enough decimals for four digits of the largest value."""
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
     return max(0, 3 - math.floor(math.log10(largest))) if largest else 0

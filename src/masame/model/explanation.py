@@ -48,7 +48,8 @@ class Explanation:
         return isinstance(other, Explanation) and as_plain_data(self) == as_plain_data(other)
 
     def __repr__(self) -> str:
-        lines = [self._verdict()]
+        sum_says_it = self.terms and not self.conditions and self.probabilities is None
+        lines = [] if sum_says_it else [self._verdict()]
         if self.conditions:
             lines.append(f"Leaf {self.leaf} ({self._wording.rows(self.leaf)} in training), where")
             lines += [f"  {condition}" for condition in self.conditions]
