@@ -3,6 +3,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -109,8 +110,9 @@ def test_ctrl_c_ends_quietly(tmp_path):
         ) as run,
         (tmp_path / "slow.csv").open("w"),  # Opening returns once the command is reading.
     ):
+        time.sleep(0.5)  # By now it is waiting for the first byte.
         run.send_signal(signal.SIGINT)
-        assert (run.stderr.read(), run.wait()) == (b"", 130)
+        assert (run.wait(timeout=30), run.stderr.read()) == (130, b"")
 
 
 def test_exported_sql_runs_and_is_verified(masame, houses, linear):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,6 +46,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
         from masame.data.files.options import check_options
 
         options = check_options(**{name: given.pop(name) for name in _READING})
+        _let_ctrl_c_end_a_wait()
         command(options=options, **given)
 
     own = [p for name, p in inspect.signature(command).parameters.items() if name != "options"]
@@ -52,6 +54,14 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     vars(with_flags)["__signature__"] = inspect.Signature(parameters)
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_flags
+
+
+def _let_ctrl_c_end_a_wait() -> None:
+    """Importing Polars makes a read resume after Ctrl-C, so a silent pipe would never let go."""
+    import polars  # noqa: F401
+
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
 
 
 def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:

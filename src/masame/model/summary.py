@@ -275,6 +275,8 @@ def _largest(dense: _Floats, diagonal: _Floats) -> float:
     """The norm of `dense` beside a column for each level, which is zero but in that level's row."""
     if len(diagonal) == 0:
         return float(np.linalg.norm(dense, 2))
+    if not math.isfinite(np.vdot(dense, dense) + diagonal @ diagonal):
+        return math.nan  # ARPACK would print its own complaint.
     from scipy.sparse import diags_array, hstack
     from scipy.sparse.linalg import ArpackError, svds
 
