@@ -1,8 +1,10 @@
+import itertools
 import os
 import signal
 import time
 from dataclasses import fields
 
+import dask
 import numpy as np
 import pytest
 
@@ -16,26 +18,28 @@ INPUTS = ["area", "age", "city", "built", "garden"]
 
 @pytest.fixture
 def kill_in_pass(client, monkeypatch, tmp_path):
-    """Arms one pass, counted from 0: the first worker to merge its results kills itself.
+    """Arms one pass, counted from 0: the first worker to have a result kills itself.
 
     Returns the file in which that worker leaves its process number.
     """
-    note, total = tmp_path / "killed", Partitions.total
+    note, total, this_process = tmp_path / "killed", Partitions.total, os.getpid()
+
+    def die_once(result):
+        try:
+            with note.open("x") as file:
+                file.write(str(os.getpid()))
+        except FileExistsError:
+            return result
+        assert os.getpid() != this_process
+        return os.kill(os.getpid(), signal.SIGKILL)
 
     def arm(number):
-        passes = []
+        passes = itertools.count()
 
         def fatal_total(rows, parts, merge):
-            def fatal_merge(a, b):
-                try:
-                    with note.open("x") as file:
-                        file.write(str(os.getpid()))
-                except FileExistsError:
-                    return merge(a, b)
-                return os.kill(os.getpid(), signal.SIGKILL)
-
-            passes.append(parts)
-            return total(rows, parts, fatal_merge if len(passes) == number + 1 else merge)
+            if next(passes) == number:
+                parts = [dask.delayed(die_once)(part) for part in parts]
+            return total(rows, parts, merge)
 
         monkeypatch.setattr(Partitions, "total", fatal_total)
         return note

@@ -129,6 +129,18 @@ def test_ties_gaps_and_wild_values_split_as_in_memory(seed):
     check_awkward_table(seed)
 
 
+@pytest.mark.parametrize("classes", [0, 2, 40])
+def test_a_table_of_nothing_but_categories_with_many_levels(classes):
+    random, n = np.random.default_rng(classes), 4000
+    X = np.column_stack([np.sort(random.integers(0, 900, n)), random.integers(0, 9, n)]) * 1.0
+    X[random.random(X.shape) < 0.05] = np.nan
+    y = np.nan_to_num(X[:, 0]).astype(int) % 37 + random.integers(0, 4, n)
+    kind = DecisionTreeClassifier if classes else DecisionTreeRegressor
+    tree, y = kind(max_depth=3, categorical_features=[0, 1]), y % (classes or 100)
+    found = fitted(NEVER_FINISHED, tree, da.from_array(X, (1500, 2)), y)
+    assert_same_tree(found, tree.fit(X, y))
+
+
 def grower_of(X, y, limits, depth=1):
     rows = make_partitions(da.from_array(X, (len(X) // 4, -1)), y, None, Reader(classify=False))
     return trees.make_grower(rows, TreeSettings(max_depth=depth), limits)[0]

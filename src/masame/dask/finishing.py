@@ -7,7 +7,9 @@ from operator import getitem
 from typing import Any
 
 import dask
+import numpy as np
 from dask import delayed
+from numpy.typing import NDArray
 
 from masame import _core
 from masame.dask.census import changed_between_passes
@@ -33,8 +35,13 @@ def grow_apart(
 
 def _deal(route: Route, edges: list[int], table: Table) -> list[list[Table]]:
     rows, starts, *_ = route.deal(table)
-    tables = [table.take(rows[begin:end]) for begin, end in pairwise(starts[:-1])]
+    tables = [_part(table, rows[begin:end]) for begin, end in pairwise(starts[:-1])]
     return [tables[begin:end] for begin, end in pairwise(edges)]
+
+
+def _part(table: Table, rows: NDArray[np.uint32]) -> Table:
+    """The rows must be in rising order."""
+    return table if len(rows) == table.n_rows else table.take(rows)
 
 
 def _grow(sealed: Any, depths: list[int], *hands: list[Table]) -> list[Nodes]:

@@ -1,9 +1,10 @@
 """The one shape of work that every pass has: measure each part, and merge in a fixed order."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
-from dask import delayed
+from dask import compute, delayed
 from dask.delayed import Delayed
 
 T = TypeVar("T")
@@ -27,6 +28,13 @@ def merged(parts: Sequence[Delayed], merge: Callable[[Any, Any], Any]) -> Delaye
     while len(parts) > 1:
         parts = [task(sealed, *parts[k : k + _FAN_IN]) for k in range(0, len(parts), _FAN_IN)]
     return parts[0]
+
+
+def computed(parts: Sequence[Delayed], merge: Callable[[T, T], T]) -> T:
+    """The value of `merged`. The client merges a few parts itself, which saves a round of tasks."""
+    if len(parts) > _FAN_IN:
+        return merged(parts, merge).compute()
+    return reduce(merge, compute(*parts))
 
 
 def _merge(merge: Sealed, total: Any, *others: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from masame import _core
 from masame.dask.buds import Bud, best_first, depth_first, nodes_of
 from masame.dask.census import changed_between_passes
-from masame.dask.connecting import cells_for_a_task, room_to_hold
+from masame.dask.connecting import cells_for_a_task, room_to_hold, threads_at_work
 from masame.dask.finishing import grow_apart
 from masame.dask.graphs import batches
 from masame.dask.passes import Passes
@@ -21,7 +21,7 @@ from masame.model.nodes import Nodes
 _FEWEST_PARTS, _MOST_PARTS = 4, 253
 _MOST_WINDOWS = 1 << 20
 _FEWEST_BUNDLES_A_PASS = 4
-_CELLS_MOVED_IN_A_WAIT = 1 << 23
+_CELLS_MOVED_IN_A_WAIT = 6 << 20
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Limits:
     """In numbers of 8 bytes. They decide the passes and the memory, and never the splits."""
 
     message: int = 3 << 20  # what one task sends in one pass
-    one_worker: int = 1 << 22  # the rows of a node that is finished on one worker
+    one_worker: int = 1 << 24  # the rows of a node that is finished on one worker
     bins: int = 255
 
     def within_memory(self) -> "Limits":
@@ -52,6 +52,7 @@ class Grower:
         self.blocks, self.rules = passes.blocks, passes.rules
         self.core, self.brief = self.rules.core(), self.rules.brief()
         self.screener = Screener(passes, limits.message)
+        self.senders = len(threads_at_work() if passes.is_held else self.blocks.blocks)
         self.levels: list[Level] = []
 
     def grow(self) -> Nodes:
@@ -83,10 +84,9 @@ class Grower:
         if not self.rules.may_split(bud.depth, bud.rows):
             return False
         levels = min(self.core.max_depth - bud.depth, 32)
-        entries = (2**levels - 1) * len(self.blocks.blocks) * HISTOGRAM_ENTRIES
-        is_cheaper = (
-            bud.rows <= entries or self._cells(self.root) <= levels * _CELLS_MOVED_IN_A_WAIT
-        )
+        entries = (2**levels - 1) * self.senders * HISTOGRAM_ENTRIES
+        waits = min(self.core.max_depth, 32) * _CELLS_MOVED_IN_A_WAIT
+        is_cheaper = bud.rows <= entries or (levels > 1 and self._cells(self.root) <= waits)
         return is_cheaper and self._cells(bud) <= self.limits.one_worker
 
     def _cells(self, bud: Bud) -> int:

@@ -19,7 +19,7 @@ from masame.dask.census import (
     take_census,
 )
 from masame.dask.connecting import cells_for_a_task, read_once, room_to_hold
-from masame.dask.graphs import merged, opaque
+from masame.dask.graphs import computed, opaque
 from masame.dask.pieces import Piece, measured, with_pieces
 from masame.data.cells import Floats
 from masame.data.schema import Schema
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 # Each block sends sums whose size does not depend on its rows, so small partitions are joined,
 # up to this many cells, as long as a few blocks remain to work on side by side.
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS = 1 << 22
 _FEWEST_BLOCKS = 4
 
 
@@ -66,7 +66,7 @@ class Partitions:
 
     def total(self, parts: Sequence[Delayed], merge: Callable[[T, T], T]) -> T:
         """One pass, of tasks that return what `weighed` does."""
-        total, sent = merged(parts, partial(_merge_weighed, merge)).compute()
+        total, sent = computed(parts, partial(_merge_weighed, merge))
         self.traffic.append(sent)
         return total
 

@@ -67,7 +67,9 @@ class Passes:
 
     def _pass(self, measure: Callable[..., T], merge: Callable[[T, T], T], asides: list[str]) -> T:
         makers, kept = zip(*(self._asides[name] for name in asides), strict=True)
-        job = opaque((self.blocks.steps, () if self.is_held else makers, measure, merge))
+        # With one task for each thread, the job travels inside it and nothing waits for it.
+        seal, makers = (Sealed, ()) if self.is_held else (opaque, makers)
+        job = seal((self.blocks.steps, makers, measure, merge))
         # A binary tree with n leaves, whose root is 1, has them at n to 2n − 1.
         first, task = len(self.blocks.blocks), delayed(_play)
         parts = [
