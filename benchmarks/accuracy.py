@@ -10,7 +10,8 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ from masame.data.threads import thread_count
 
 Problem = tuple[pd.DataFrame, np.ndarray]
 SMALL_ROWS = 600
+SURVEYS = {"anes96": "vote", "engel": "foodexp", "fair": "affairs", "modechoice": "choice"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Result:
     score: float
     seconds: float
     leaves: float
+    terms: float
 
 
 def linear_tree(classify: bool) -> Any:
@@ -93,8 +96,8 @@ def evaluate(make: Callable[[bool], Any], problem: Problem, folds: int) -> Resul
         start = time.perf_counter()
         model.fit(rows, y[train])
         seconds = time.perf_counter() - start
-        leaves = model.get_n_leaves() if make is linear_tree else 0
-        found.append((score(model, X.iloc[test], y[test]), seconds, leaves))
+        size = (model.get_n_leaves(), model.get_n_terms()) if make is linear_tree else (0, 0)
+        found.append((score(model, X.iloc[test], y[test]), seconds, *size))
     return Result(*np.mean(found, axis=0))
 
 
@@ -111,7 +114,7 @@ def read_problem(path: Path) -> Problem:
 
 
 def small_problems(problems: dict[str, Problem]) -> dict[str, Problem]:
-    """The real tables that scikit-learn ships, and a few hundred rows of each of `problems`."""
+    """The real tables that scikit-learn and statsmodels ship, and some rows of `problems`."""
     small = {}
     for name in ("iris", "wine", "breast_cancer", "digits", "diabetes"):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
@@ -119,6 +122,10 @@ def small_problems(problems: dict[str, Problem]) -> dict[str, Problem]:
             pd.DataFrame(X).add_prefix("x"),
             y.astype(float if name == "diabetes" else str),
         )
+    for name, target in SURVEYS.items() if find_spec("statsmodels") else ():
+        X = import_module(f"statsmodels.datasets.{name}").load_pandas().data
+        y = X.pop(target).to_numpy()
+        small[name] = X, y.astype(str if len(set(y)) == 2 else float)
     for name, (X, y) in problems.items():
         rows = np.random.default_rng(1).permutation(len(y))[:SMALL_ROWS]
         small[f"{name}, {len(rows)} rows"] = X.iloc[rows], y[rows]
@@ -139,13 +146,14 @@ def compare(title: str, problems: dict[str, Problem], quick: bool) -> None:
             results[name].append(evaluate(make, problem, 1 if quick else 3))
     timed = [name for name in ("masame", "LightGBM") if name in makers]
     for found in results.values():
-        scores, seconds, leaves = np.array([(r.score, r.seconds, r.leaves) for r in found]).T
-        found.append(Result(scores.mean(), seconds.sum(), leaves.mean()))
+        scores, seconds, leaves, terms = np.array([astuple(result) for result in found]).T
+        found.append(Result(scores.mean(), seconds.sum(), leaves.mean(), terms.mean()))
     rows = [
         [
             table,
             *(f"{found[k].score:.3f}" for found in results.values()),
             f"{results['masame'][k].leaves:.1f}",
+            f"{results['masame'][k].terms:,.0f}",
             *(duration(results[name][k].seconds) for name in timed),
             *(
                 f"{results['masame'][k].seconds / results[name][k].seconds:.2f}"
@@ -155,7 +163,7 @@ def compare(title: str, problems: dict[str, Problem], quick: bool) -> None:
         for k, table in enumerate([*problems, "mean score, total time"])
     ]
     times = [f"{name} fit" for name in timed] + ["time ratio"] * (len(timed) - 1)
-    print_table(title, ["table", *makers, "masame leaves", *times], rows)
+    print_table(title, ["table", *makers, "masame leaves", "terms", *times], rows)
 
 
 def race_large(quick: bool) -> None:

@@ -148,6 +148,7 @@ const Bindings bindings([](nb::module_& module) {
         .def("fill", [](const Sample& sample, size_t column) { return sample.columns.at(column).fill; }, "column"_a)
         .def("fit", &fit_leaves, "jobs"_a, "threads"_a, "A leaf for each (rows, recipe, parent, start, rounds).")
         .def("shortlist", &shortlist, "jobs"_a, "threads"_a, "Splits for each (leaf, recipe, columns to scan).")
+        .def("flatten", &flatten, "leaf"_a, "recipe"_a)
         .def("sharpen", &sharpen, "split"_a, "left"_a, "right"_a, "recipe"_a)
         .def("divide", &divide, "split"_a, "rows"_a)
         .def("errors", [](const Sample& sample, const Leaf& leaf, const RowsIn& rows) {

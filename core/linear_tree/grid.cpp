@@ -110,6 +110,14 @@ double inner(const Grid& a, const Grid& b) {
     return sum;
 }
 
+double median_of_column(const Grid& grid, size_t column) {
+    std::vector<double> cells(grid.rows);
+    for (size_t i = 0; i < grid.rows; ++i) cells[i] = grid[i][column];
+    const auto middle = cells.begin() + std::ptrdiff_t(grid.rows / 2);
+    std::ranges::nth_element(cells, middle);
+    return *middle;
+}
+
 void multiply(const Grid& a, const Grid& b, Grid& out) {
     std::ranges::fill(out.cells, 0.0);
     for (size_t r = 0; r < a.columns; r += BLOCK) {

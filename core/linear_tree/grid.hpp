@@ -54,6 +54,9 @@ struct Grid {
 
 double inner(const Grid& a, const Grid& b);
 
+// Of an even count, the upper of the middle two.
+double median_of_column(const Grid& grid, size_t column);
+
 // a · b
 Grid product(const Grid& a, const Grid& b);
 void multiply(const Grid& a, const Grid& b, Grid& out);

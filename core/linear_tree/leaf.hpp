@@ -31,7 +31,7 @@ struct Recipe {
 };
 
 // clip(x, low, high) or, where there are `members`, 1 for a row in one of those bins.
-// A line has no bounds, and a hinge has one.
+// A line has no bounds, a hinge has one, and a piece of a finished leaf has two.
 struct Term {
     size_t column = 0;
     double low = -INF, high = INF;
@@ -75,6 +75,9 @@ struct Leaf {
 // terms that begin at `start`. Either leaf may be null.
 Leaf fit_leaf(const Sample& sample, Rows rows, const Recipe& recipe, const Leaf* parent,
               const Leaf* start, int rounds);
+
+// The finished leaf, with each stretch of a bent slope made flat unless it pays for its text.
+Leaf flatten(const Sample& sample, Leaf leaf, Recipe recipe);
 
 // Each row's squared error, or Brier score. Unless `clamped`, lines run on past the leaf's range.
 std::vector<double> errors(const Sample& sample, const Leaf& leaf, Rows rows, bool clamped);

@@ -62,14 +62,12 @@ Region::Region(const Sample& whole, Rows chosen, const std::vector<Range>* known
 Grid Region::narrowed(const Grid& coefficients) const {
     if (sample.classes <= 2) return coefficients;
     // Only differences between classes matter. Measuring from the median keeps zeros at zero.
-    Grid out(equations(), coefficients.columns);
-    std::vector<double> present(classes.size());
+    const Grid present = coefficients.with_rows(classes);
+    Grid out(equations(), present.columns);
     for (size_t t = 0; t < out.columns; ++t) {
-        for (size_t k = 0; k < classes.size(); ++k) present[k] = coefficients[classes[k]][t];
-        const auto middle = present.begin() + std::ptrdiff_t(present.size() / 2);
-        if (out.rows > 1) std::ranges::nth_element(present, middle);
-        for (size_t e = 0; e < out.rows; ++e)
-            out[e][t] = out.rows > 1 ? coefficients[classes[e]][t] - *middle : present[1] - present[0];
+        const bool pair = present.rows == 2;
+        const double origin = pair ? present[0][t] : median_of_column(present, t);
+        for (size_t e = 0; e < out.rows; ++e) out[e][t] = present[e + pair][t] - origin;
     }
     return out;
 }

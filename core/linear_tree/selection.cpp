@@ -17,6 +17,13 @@ constexpr double LEAST_RIDGE = 1e-9, MOST_INFLATION = 0.01 / LEAST_RIDGE;
 
 constexpr double THINNING_TOLL = 0.3;  // of the toll, for one class's coefficient in a term that stays
 
+std::vector<Grid> hessians_at(const Residuals& residuals, const Region& region, const Design& design) {
+    std::vector<Grid> hessians;
+    for (size_t e = 0; e < residuals.g.rows; ++e)
+        hessians.push_back(normal_equations(design.by_row, region.loss.active(residuals, e), residuals.h[e], residuals.g[e]));
+    return hessians;
+}
+
 // The Newton step's end, with each inverse Hessian left in the problem.
 Grid solve(const std::vector<Grid>& hessians, const Grid& pull, Problem& problem) {
     Grid best = problem.beta;
@@ -75,20 +82,33 @@ public:
     void run() {
         while (drop_weakest_term() || drop_weakest_column()) {
         }
-        if (best_.rows > 1) thin_out();
+        if (best_.rows == 1) return;
+        for (const size_t t : alive_) centre_on_median(t);
+        thin_out();
+    }
+
+    // A class's coefficient that is already zero stays so.
+    void trim() {
+        if (best_.rows == 1) return run();
+        for (size_t e = 0; e < best_.rows; ++e)
+            for (const size_t t : alive_)
+                if (problem_.prior[e][t] == 0) drop(e, t);
+        thin_out();
     }
 
     const std::vector<size_t>& alive() const { return alive_; }
 
     double toll(size_t t) const { return recipe_.toll * freedom(problem_, t) + terms_[t - 1].search; }
 
-    // Among many classes, a term is written for each that keeps it, but read for only a few.
     double length(size_t t) const {
         const auto count = std::ranges::count_if(problem_.inverses, [&](const Grid& m) { return m[t][t] > 0; });
-        return terms_[t - 1].length * double(count) / std::sqrt(double(best_.rows));
+        return terms_[t - 1].length * double(count) * discount();
     }
 
 private:
+    // Among many classes, a term is written for each that keeps it, but read for only a few.
+    double discount() const { return std::min(1 / std::sqrt(double(best_.rows)), 2.5 / double(best_.rows)); }
+
     // The rows bear only part of the cost of a drop, and it is that part which the price is for.
     // Among many classes, about half of a term's coefficients will be thinned out.
     double charge(size_t t) const {
@@ -96,9 +116,16 @@ private:
         return toll(t) + price_ * length(t) * (best_.rows > 1 ? 0.5 : 1) / std::max(share, 0.2);
     }
 
+    // Moving every class's coefficient alike changes nothing, and this move brings most near zero.
+    void centre_on_median(size_t t) {
+        const double median = median_of_column(best_, t);
+        for (Grid* grid : {&best_, &problem_.beta, &problem_.prior})
+            for (size_t e = 0; e < grid->rows; ++e) (*grid)[e][t] -= median;
+    }
+
     // Each class keeps only the coefficients that pay in its own equation.
     void thin_out() {
-        const double price = price_ / std::sqrt(double(best_.rows));
+        const double price = price_ * discount();
         for (size_t e = 0; e < best_.rows; ++e)
             for (size_t weakest = 1; weakest;) {
                 weakest = 0;
@@ -228,11 +255,8 @@ Selection select_terms(const Region& region, const Recipe& recipe, double parent
                        Design& design, Problem& problem) {
     const Residuals residuals = region.loss.at(product(problem.beta, design.by_term));
     const Grid pull = product(residuals.g, design.by_row);
-    std::vector<Grid> hessians;
-    for (size_t e = 0; e < pull.rows; ++e) {
-        hessians.push_back(normal_equations(design.by_row, region.loss.active(residuals, e), residuals.h[e], residuals.g[e]));
-        problem.prior[e][0] = problem.beta[e][0];
-    }
+    const std::vector<Grid> hessians = hessians_at(residuals, region, design);
+    for (size_t e = 0; e < pull.rows; ++e) problem.prior[e][0] = problem.beta[e][0];
     Selection selection{{0}, 0, 0, 0, 1, recipe.ridge};
     problem.ridges = design.ridges(selection.ridge);
     Grid best = solve(hessians, pull, problem);
@@ -261,6 +285,19 @@ Selection select_terms(const Region& region, const Recipe& recipe, double parent
     selection.penalty -= problem.penalty(problem.beta);
     design.keep(selection.kept);
     return selection;
+}
+
+void trim_terms(const Region& region, const Recipe& recipe, double noise, Design& design, Problem& problem) {
+    const Residuals residuals = region.loss.at(product(problem.beta, design.by_term));
+    for (const Grid& hessian : hessians_at(residuals, region, design))
+        problem.inverses.push_back(ridge_inverse(hessian, problem.ridges));
+    Grid best = problem.beta;
+    Elimination elimination(recipe, design.terms, problem, best, noise, recipe.price(residuals.loss));
+    elimination.trim();
+    std::vector<size_t> kept{0};
+    kept.insert(kept.end(), elimination.alive().begin(), elimination.alive().end());
+    cut_down(problem, kept);
+    design.keep(kept);
 }
 
 }  // namespace masame::linear_tree

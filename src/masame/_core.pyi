@@ -343,6 +343,7 @@ class LeafSample:
     ) -> list[list[LeafSplit]]:
         """Splits for each (leaf, recipe, columns to scan)."""
 
+    def flatten(self, leaf: Leaf, recipe: LeafRecipe) -> Leaf: ...
     def sharpen(
         self, split: LeafSplit, left: Leaf, right: Leaf, recipe: LeafRecipe
     ) -> LeafSplit: ...

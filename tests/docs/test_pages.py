@@ -45,6 +45,7 @@ def scratch_checkout(tmp_path, monkeypatch):
         ("tutorial.md", set()),
         ("comparing.md", set()),
         ("decision-trees.md", set()),
+        ("linear-trees.md", set()),
         ("least-squares.md", set()),
         ("reading-tables.md", set()),
         ("pictures.md", {"penguins.png"}),
@@ -65,7 +66,7 @@ def test_the_exports_in_the_manual_agree_with_the_model():
     assert names["labels"].tolist() == names["tree"].predict(names["X"]).tolist()
 
 
-@pytest.mark.parametrize("page", ["decision-trees.md", "least-squares.md"])
+@pytest.mark.parametrize("page", ["decision-trees.md", "least-squares.md", "linear-trees.md"])
 def test_a_page_shows_what_its_first_example_prints(page, capsys):
     exec(blocks_of(page)[0], {})
     assert capsys.readouterr().out.strip() == blocks_of(page, "text")[0].strip()

@@ -98,6 +98,8 @@ def _equation(node: Node, sample: Sample) -> tuple[Floats, list[Weighted]]:
             intercept, weighted = intercept + shift, weighted + pieces
         gap = Term(j, TermKind.MISSING, if_missing=1.0)
         weighted += [(gap, slope) for term, slope in own if term.members]
+    if len(intercept) > 1:  # Only the differences between classes matter.
+        intercept = intercept - intercept.mean()
     return intercept + sample.centre, weighted
 
 

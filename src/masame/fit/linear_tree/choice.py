@@ -9,7 +9,7 @@ import numpy as np
 
 from masame._core import LeafRecipe
 from masame.data.cells import Floats
-from masame.fit.linear_tree.growth import SPLIT_LENGTH, Tree, grow_by_one, plant, replant
+from masame.fit.linear_tree.growth import SPLIT_LENGTH, Tree, finish, grow_by_one, plant, replant
 from masame.fit.linear_tree.sample import Rows, Sample
 from masame.fit.linear_tree.settings import LinearTreeSettings
 from masame.fit.linear_tree.styles import BENT, CONSTANT, PLAIN, SHRUNK, Style
@@ -97,11 +97,12 @@ def grow_chosen(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> T
     job = every, chosen.run.style.recipe(settings, sample)
     if len(folds) == 1 and len(folds[0][0]) > 0.7 * len(every):
         # These very splits were tested, and on nearly all the rows.
-        return replant(sample, [job], [chosen.run.trees[0].divisions[: chosen.leaves - 1]])[0]
+        pattern = chosen.run.trees[0].divisions[: chosen.leaves - 1]
+        return finish(sample, replant(sample, [job], [pattern])[0])
     [tree] = plant(sample, [job])
     while len(tree.leaves) < chosen.leaves and grow_by_one(sample, [tree], settings.max_depth):
         pass
-    return tree
+    return finish(sample, tree)
 
 
 def _grow_styles(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> list[Run]:

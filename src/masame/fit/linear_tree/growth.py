@@ -92,6 +92,13 @@ def grow_by_one(sample: Sample, trees: Sequence[Tree], max_depth: int | None) ->
     return bool(growing)
 
 
+def finish(sample: Sample, tree: Tree) -> Tree:
+    """Flatten the stretches of bent slopes that do not pay. The tree cannot grow after this."""
+    for node in tree.leaves:
+        node.leaf = sample.core.flatten(node.leaf, tree.recipe)
+    return tree
+
+
 def replant(
     sample: Sample, jobs: Sequence[tuple[Rows, LeafRecipe]], patterns: Sequence[list[Division]]
 ) -> list[Tree]:
