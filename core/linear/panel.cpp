@@ -46,10 +46,14 @@ std::size_t transpose_rows(const Dense<T>& matrix, std::size_t begin, std::size_
         for (std::size_t next = 0; next < columns; next += N)
             for (std::size_t row = first; row < first + 8; row += N) {
                 const std::size_t j = std::min(next, columns - N);
-                const T* from = matrix.address(begin + row, j);
+                const T *from = matrix.address(begin + row, j),
+                        *later = first + 8 < whole ? from + 8 * step : from;
                 Vector<N> square[N];
 #pragma GCC unroll 8
-                for (int k = 0; k < N; ++k) square[k] = load_as_doubles<N>(from + k * step);
+                for (int k = 0; k < N; ++k) {
+                    square[k] = load_as_doubles<N>(from + k * step);
+                    __builtin_prefetch(later + k * step);
+                }
                 transpose<N>(square);
 #pragma GCC unroll 8
                 for (int k = 0; k < N; ++k) store(to + (j + k) * STRIDE + row, square[k]);

@@ -224,7 +224,7 @@ def start(*arguments, before=""):
 def test_a_missing_extra_says_how_to_install_it(masame, sales):
     flags = "--target", "price", "--scheduler", "local"
     process = start("fit", FILES, *flags, before="sys.modules['dask'] = None")
-    message = "Error: This needs Dask. Install it with: pip install '.[dask]'\n"
+    message = "Error: This needs Dask. Install it with: pip install 'masame[dask]'\n"
     assert process.communicate() == ("", message)
 
 

@@ -6,6 +6,6 @@ The estimators take Dask frames and arrays as they take any other, so little her
 try:
     from masame.dask.connecting import connected
 except ModuleNotFoundError as error:
-    raise ImportError("This needs Dask. Install it with: pip install '.[dask]'") from error
+    raise ImportError("This needs Dask. Install it with: pip install 'masame[dask]'") from error
 
 __all__ = ["connected"]
