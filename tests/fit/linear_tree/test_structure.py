@@ -47,6 +47,12 @@ def test_linear_log_odds_give_one_leaf(drawn):
     assert model.feature_importances_[:2].sum() > 0.9
 
 
+def test_classes_that_a_plane_separates_give_one_leaf(drawn):
+    X, *_ = drawn
+    model = LinearTreeClassifier().fit(X, X[:, 0] + X[:, 1] > 0)
+    assert (model.get_n_leaves(), model.get_n_terms()) == (1, 2)
+
+
 @pytest.mark.parametrize("noise", [0, 0.3])
 def test_a_step_function_gives_constant_leaves(drawn, noise):
     X, errors, _ = drawn

@@ -12,7 +12,7 @@ from masame.data.cells import Floats
 from masame.fit.linear_tree.growth import SPLIT_LENGTH, Tree, finish, grow_by_one, plant, replant
 from masame.fit.linear_tree.sample import Rows, Sample
 from masame.fit.linear_tree.settings import LinearTreeSettings
-from masame.fit.linear_tree.styles import BENT, CONSTANT, PLAIN, SHRUNK, Style
+from masame.fit.linear_tree.styles import BENT, CONSTANT, PLAIN, SHARP, SHRUNK, Style
 
 Folds = Sequence[tuple[Rows, Rows]]
 
@@ -93,6 +93,11 @@ def grow_chosen(sample: Sample, folds: Folds, settings: LinearTreeSettings) -> T
     runs = _grow_styles(sample, folds, settings)
     if len(folds) > 1:
         runs += _vary_shrinkage(min(runs, key=_least_error), sample, folds, settings)
+    if sample.table.schema.is_classification and settings.max_terms != 0:
+        # Otherwise the ridge blurs a sharp boundary, and splits are made only to escape it.
+        runs += _runs(
+            [SHARP], plant(sample, _jobs([SHARP], sample, folds, settings)), sample, folds
+        )
     chosen = _simplest_of_best([candidate for run in runs for candidate in run.candidates])
     job = every, chosen.run.style.recipe(settings, sample)
     if len(folds) == 1 and len(folds[0][0]) > 0.7 * len(every):

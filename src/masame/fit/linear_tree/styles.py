@@ -29,11 +29,13 @@ class Style(NamedTuple):
         columns = width if settings.max_terms is None else min(settings.max_terms, width)
         # A row tells about a fifth as much of a log odds as it does of a number.
         ridge = self.ridge / (5 if sample.table.schema.is_classification else 1)
+        # The best of many idle columns gains about twice the log of their number.
+        toll = max(self.toll, 5 + 2 * math.log(width)) if self.is_strict else self.toll
         return LeafRecipe(
             max_columns=0 if self == CONSTANT else columns,
             max_hinges=self.hinges,
             ridge=ridge,
-            toll=0 if self == CONSTANT else self.toll,
+            toll=0 if self == CONSTANT else toll,
             split_toll=PLAIN.toll + math.log(width) if self.is_strict else LOOSE_SPLIT_TOLL,
             min_rows=min(settings.least_rows(len(sample.weights)), len(sample.weights)),
             min_weight=LEAST_LEAF_WEIGHT if settings.min_samples_leaf is None else 0,
@@ -50,5 +52,6 @@ class Style(NamedTuple):
 
 CONSTANT = Style(hinges=0, ridge=1, toll=math.inf)  # for steps, or no signal at all
 PLAIN = Style(hinges=0, ridge=2, toll=10)  # for a few clear slopes, or none
+SHARP = Style(hinges=0, ridge=0.02, toll=10)  # for classes that one plane all but separates
 SHRUNK = Style(hinges=0, ridge=30, toll=0.4)  # for many faint ones
 BENT = Style(hinges=2, ridge=10, toll=1.2)
