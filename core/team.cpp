@@ -3,6 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#ifdef __linux__
+#include <pthread.h>
+#include <sched.h>
+#endif
+
 namespace masame {
 namespace {
 
@@ -17,6 +22,20 @@ template <class Ready>
 void spin_until(Ready ready) {
     const auto deadline = std::chrono::steady_clock::now() + 200us;
     while (!ready() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
+// Linux may queue a new thread behind its creator, and take milliseconds to move it: longer than a
+// small fit. Barring that core for an instant moves it at once.
+void send_elsewhere([[maybe_unused]] std::thread& thread) {
+#ifdef __linux__
+    cpu_set_t allowed;
+    const int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(here, &others);
+    if (pthread_setaffinity_np(thread.native_handle(), sizeof others, &others) == 0)
+        pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+#endif
 }
 
 }  // namespace
@@ -43,7 +62,8 @@ void Team::run(std::size_t count, const Task& task) {
         return;
     }
     while (threads_.size() + 1 < std::min<std::size_t>(size_, count))
-        threads_.emplace_back(&Team::serve, this, int(threads_.size()) + 1, job_.load());
+        send_elsewhere(
+            threads_.emplace_back(&Team::serve, this, int(threads_.size()) + 1, job_.load()));
     {
         std::lock_guard lock(mutex_);
         task_ = &task;
