@@ -101,9 +101,9 @@ class Delimited:
         schema = {str(j): plain.get(j, pl.String()) for j in range(width)}
         text = [name for name, dtype in schema.items() if dtype == pl.String]
         whole = [name for name, dtype in schema.items() if dtype == pl.Int64]
-        leading_zero, padding = _core.cell_edges(
-            lines if text or whole else b"", ord(self._separator)
-        )
+        leading_zero = padding = False
+        if text or whole:
+            leading_zero, padding = _core.cell_edges(lines, ord(self._separator))
         steps = []
         if text and padding:
             steps.append(trimmed(pl.col(text), _has_odd_padding(lines)).name.keep())
